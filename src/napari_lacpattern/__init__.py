@@ -1,0 +1,1 @@
+"""Review growth patterns in lung adenocarcinoma on whole-slide images."""
