@@ -1,0 +1,1 @@
+"""Annotation files of QuPath, ImageScope and ASAP, and data sets for training."""

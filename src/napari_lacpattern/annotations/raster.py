@@ -1,0 +1,115 @@
+"""Between regions and masks. Cell (r, c) covers x from c to c + 1 times `cell_px`, and y by r."""
+
+from __future__ import annotations
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy import ndimage
+from shapely import MultiPolygon, Polygon
+
+_EDGES_AT_ONCE = 512  # bounds memory, as each edge may cross every row
+
+
+def to_mask(
+    region: Polygon | MultiPolygon, shape: tuple[int, int], cell_px: float
+) -> NDArray[np.bool_]:
+    """The cells whose centre is inside a valid region.
+
+    A centre on a border goes to the region right of it or below it, so neighbours never share one.
+    cv2 would include every cell that the outline touches, and scikit-image is slow on long ones.
+    """
+    height, width = shape
+    rings = shapely.get_rings(shapely.get_parts(region))
+    points, ring_ids = shapely.get_coordinates(rings, return_index=True)
+    points = points / cell_px - 0.5  # centres are now at whole numbers
+    edges = np.stack([points[:-1], points[1:]], axis=1)[ring_ids[:-1] == ring_ids[1:]]
+    upward = edges[:, 0, 1] > edges[:, 1, 1]
+    edges[upward] = edges[upward, ::-1]
+
+    # Along a row, each edge that is crossed switches between outside and inside.
+    switches = np.zeros((height, width + 1), dtype=bool)
+    for start in range(0, len(edges), _EDGES_AT_ONCE):
+        rows, x = _row_crossings(edges[start : start + _EDGES_AT_ONCE], height)
+        np.logical_xor.at(switches, (rows, np.ceil(x).clip(0, width).astype(np.intp)), True)
+    return np.logical_xor.accumulate(switches[:, :width], axis=1)
+
+
+def _row_crossings(
+    edges: NDArray[np.float64], height: int
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """The row and the x of each point where a downward edge, of shape (2 ends, 2), meets a row."""
+    first, stop = np.ceil(edges[:, :, 1]).clip(0, height).astype(np.intp).T
+    counts = stop - first
+    rows = np.arange(counts.sum()) + np.repeat(stop - counts.cumsum(), counts)
+    x0, y0, x1, y1 = np.repeat(edges.reshape(-1, 4), counts, axis=0).T
+    return rows, x0 + (rows - y0) * (x1 - x0) / (y1 - y0)
+
+
+def to_region(mask: NDArray[np.bool_], cell_px: float) -> MultiPolygon:
+    """Valid outlines along the edges of the cells, with a vertex only where they turn."""
+    if not mask.any():
+        return MultiPolygon()
+    # Each piece of cells that share edges becomes one polygon. With the padding, the corner
+    # (r, c) has pieces[r, c] to its upper left and pieces[r + 1, c + 1] to its lower right.
+    pieces, _ = ndimage.label(np.pad(mask, 1))
+    rows, columns = _corners(pieces > 0)
+    path, ring_ids = _follow_rings(_vertical_partners(rows, columns, pieces))
+    points = np.column_stack([columns[path], rows[path]]) * float(cell_px)
+    rings = shapely.linearrings(points, indices=ring_ids)
+
+    # A ring starts at its top left and goes right, with its piece either above or below.
+    starts = path[np.flatnonzero(np.diff(ring_ids, prepend=-1))]
+    row, column = rows[starts], columns[starts] + 1
+    owners = np.maximum(pieces[row, column], pieces[row + 1, column])
+    order = np.argsort(owners, kind="stable")  # a shell starts above its holes, so it stays first
+    return shapely.multipolygons(shapely.polygons(rings[order], indices=owners[order] - 1))
+
+
+def _corners(padded: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The ends of the horizontal edges, row by row: corners 2i and 2i + 1 share an edge.
+
+    Where cells touch diagonally, one edge ends and another starts, so the point is listed twice.
+    """
+    side = np.diff(padded.view(np.int8), axis=0)  # 1 with the mask below, -1 with it above
+    turns = np.abs(np.diff(side, axis=1))
+    rows, columns = np.nonzero(turns)
+    counts = turns[rows, columns]
+    return rows.repeat(counts), columns.repeat(counts)
+
+
+def _vertical_partners(
+    rows: NDArray[np.intp], columns: NDArray[np.intp], pieces: NDArray[np.int32]
+) -> NDArray[np.intp]:
+    """For each corner, the corner at the other end of its vertical edge."""
+    twice = np.flatnonzero((np.diff(rows) == 0) & (np.diff(columns) == 0))
+    row, column = rows[twice], columns[twice]
+    upper_left, lower_right = pieces[row, column], pieces[row + 1, column + 1]
+    upper_right, lower_left = pieces[row, column + 1], pieces[row + 1, column]
+    # A valid ring never touches itself. So at a diagonal contact it turns around the filled
+    # cells if they are of two pieces, and around the empty cells if they are of one.
+    left_turns_down = np.where(upper_left > 0, upper_left == lower_right, upper_right != lower_left)
+    goes_down = np.zeros(len(rows), dtype=bool)
+    goes_down[twice] = left_turns_down
+    upper, lower = np.lexsort((goes_down, rows, columns)).reshape(-1, 2).T
+    partners = np.empty_like(rows)
+    partners[upper], partners[lower] = lower, upper
+    return partners
+
+
+def _follow_rings(vertical: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The corners ring by ring, along horizontal and vertical edges in turn, and their ring ids."""
+    partners = vertical.tolist()
+    edge_seen = bytearray(len(partners) // 2)
+    path: list[int] = []
+    ends = []
+    for start in range(0, len(partners), 2):
+        if edge_seen[start // 2]:
+            continue
+        corner = start
+        while not edge_seen[corner // 2]:
+            edge_seen[corner // 2] = True
+            path += corner, corner ^ 1
+            corner = partners[corner ^ 1]
+        ends.append(len(path))
+    return np.array(path), np.arange(len(ends)).repeat(np.diff(ends, prepend=0))
