@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 from enum import IntEnum
+from typing import Annotated
+
+from pydantic import BeforeValidator, PlainSerializer
 
 
 class Label(IntEnum):
@@ -100,3 +103,11 @@ def parse_class(name: str) -> Label:
         known = ", ".join(label.text for label in CLASSES)
         raise ValueError(f"{name!r} is not a class; use one of {known}")
     return label
+
+
+ClassName = Annotated[
+    Label,
+    BeforeValidator(lambda name: name if isinstance(name, Label) else parse_class(str(name))),
+    PlainSerializer(lambda label: label.text, when_used="json"),
+]
+"""A class as a field of a JSON file, where it is written by name."""

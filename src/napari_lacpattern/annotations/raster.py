@@ -8,42 +8,17 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from shapely import MultiPolygon, Polygon
 
-_EDGES_AT_ONCE = 512  # bounds memory, as each edge may cross every row
+from napari_lacpattern.geometry import enclosed_cells
 
 
 def to_mask(
     region: Polygon | MultiPolygon, shape: tuple[int, int], cell_px: float
 ) -> NDArray[np.bool_]:
-    """The cells whose centre is inside a valid region.
-
-    A centre on a border goes to the region right of it or below it, so neighbours never share one.
-    cv2 would include every cell that the outline touches, and scikit-image is slow on long ones.
-    """
-    height, width = shape
-    rings = shapely.get_rings(shapely.get_parts(region))
+    """The cells whose centre is inside a valid region."""
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(region)))
     points, ring_ids = shapely.get_coordinates(rings, return_index=True)
-    points = points / cell_px - 0.5  # centres are now at whole numbers
     edges = np.stack([points[:-1], points[1:]], axis=1)[ring_ids[:-1] == ring_ids[1:]]
-    upward = edges[:, 0, 1] > edges[:, 1, 1]
-    edges[upward] = edges[upward, ::-1]
-
-    # Along a row, each edge that is crossed switches between outside and inside.
-    switches = np.zeros((height, width + 1), dtype=bool)
-    for start in range(0, len(edges), _EDGES_AT_ONCE):
-        rows, x = _row_crossings(edges[start : start + _EDGES_AT_ONCE], height)
-        np.logical_xor.at(switches, (rows, np.ceil(x).clip(0, width).astype(np.intp)), True)
-    return np.logical_xor.accumulate(switches[:, :width], axis=1)
-
-
-def _row_crossings(
-    edges: NDArray[np.float64], height: int
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The row and the x of each point where a downward edge, of shape (2 ends, 2), meets a row."""
-    first, stop = np.ceil(edges[:, :, 1]).clip(0, height).astype(np.intp).T
-    counts = stop - first
-    rows = np.arange(counts.sum()) + np.repeat(stop - counts.cumsum(), counts)
-    x0, y0, x1, y1 = np.repeat(edges.reshape(-1, 4), counts, axis=0).T
-    return rows, x0 + (rows - y0) * (x1 - x0) / (y1 - y0)
+    return enclosed_cells(edges / cell_px, shape)
 
 
 def to_region(mask: NDArray[np.bool_], cell_px: float) -> MultiPolygon:

@@ -9,9 +9,9 @@ import numpy as np
 import tifffile
 
 from napari_lacpattern.files import replacing
+from napari_lacpattern.slide.slide import SYNTHETIC_MARK
 from napari_lacpattern.synthetic.fields import Bytes
 
-SYNTHETIC_FIELD = "|Synthetic = napari-lacpattern"
 DOWNSAMPLES = (1, 4, 16)
 TILE = 256
 QUALITY = 85
@@ -21,7 +21,7 @@ def write_svs(path: Path, pixels: Bytes, mpp: float) -> None:
     """The file holds no date, so the same pixels give the same bytes."""
     height, width = pixels.shape[:2]
     header = f"Aperio Image Library\n{width}x{height}"
-    fields = f"|AppMag = {10 / mpp:g}|MPP = {mpp}{SYNTHETIC_FIELD}"
+    fields = f"|AppMag = {10 / mpp:g}|MPP = {mpp}|{SYNTHETIC_MARK}"
     base, *reduced = (_shrink(pixels, factor) for factor in DOWNSAMPLES)
     # Readers take the second page for the thumbnail, whatever it holds.
     pages = [(base, True), (reduced[-1], False), *((level, True) for level in reduced)]

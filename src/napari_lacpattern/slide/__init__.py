@@ -1,0 +1,1 @@
+"""Pixels by position in µm, the dask pyramid and the tissue mask."""

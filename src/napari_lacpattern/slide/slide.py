@@ -1,0 +1,162 @@
+"""A slide: pixels at any position and scale, whatever levels its file holds."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from napari_lacpattern.errors import UserError, one_line
+from napari_lacpattern.geometry import Box, Bytes, Rect
+from napari_lacpattern.slide.formats import open_reader
+from napari_lacpattern.slide.pixel_size import PixelSizeError, parse_mpp, plausible_mpp
+
+MAX_SIDE_PX = 2_000_000
+MAX_SIDE_MM = 150
+SYNTHETIC_MARK = "Synthetic = napari-lacpattern"
+
+_MAX_READ_PX = 4096
+_LEVEL_TOLERANCE = 1.08  # A "20×" scan at 0.26 or 0.53 µm should not cost a level four times finer.
+
+
+class UnreadError(UserError):
+    """Part of a slide could not be read. The rest may be fine."""
+
+
+class Slide:
+    """An open slide. Pixels are as stored: no ICC profile is applied, for display or for models."""
+
+    def __init__(self, path: Path | str, mpp: float | str | None = None) -> None:
+        self.path = Path(path).absolute()
+        given = None if mpp is None else parse_mpp(mpp)
+        self.reader = open_reader(self.path)
+        self.width, self.height = self.reader.level_sizes[0]
+        if max(self.width, self.height) > MAX_SIDE_PX:
+            raise UserError(f"{self.path}: more than {MAX_SIDE_PX:,} pixels a side")
+        self.mpp = given or plausible_mpp(self.reader.stated_mpp)
+        self.downsamples = [self._downsample(*size) for size in self.reader.level_sizes]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.reader.close()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.reader.fingerprint()
+
+    @property
+    def is_synthetic(self) -> bool:
+        return SYNTHETIC_MARK in self.reader.description
+
+    @cached_property
+    def is_brightfield(self) -> bool:
+        """False for fluorescence, where most of what was scanned is dark."""
+        level = len(self.downsamples) - 1
+        whole = Box.of(self.reader.level_sizes[level][::-1])
+        middle = Box.of((0, 0), whole.bottom // 2, whole.right // 2).grown(768).clipped(whole)
+        try:
+            brightest = self._read_stored(level, middle)[::4, ::4].max(axis=2)
+        except UnreadError:
+            return True
+        scanned = brightest[brightest > 0]
+        return not scanned.size or bool(np.percentile(scanned, 75) > 100)
+
+    def require_mpp(self) -> float:
+        if self.mpp is None:
+            stated = self.reader.stated_mpp[0]
+            cause = f"an implausible pixel size ({stated} µm)" if stated else "no pixel size"
+            raise PixelSizeError(f"{self.path}: the file gives {cause}; set it with --mpp")
+        if max(self.width, self.height) * self.mpp > MAX_SIDE_MM * 1000:
+            raise PixelSizeError(
+                f"{self.path}: at {self.mpp:g} µm a pixel it is over {MAX_SIDE_MM} mm a side; "
+                "set the pixel size with --mpp"
+            )
+        return self.mpp
+
+    @property
+    def extent(self) -> Rect:
+        mpp = self.require_mpp()
+        return Rect(0, 0, self.width * mpp, self.height * mpp)
+
+    def read(self, box: Box, mpp: float, *, mirror: bool = False) -> Bytes:
+        """RGB pixels of `box` in the slide resampled to `mpp`. Adjacent boxes join seamlessly.
+
+        Beyond the edge is glass or, with `mirror`, the slide's reflection: a network then sees
+        tissue around the rim of a cropped field, as it would on the whole slide.
+        """
+        return self.read_scaled(box, mpp / self.require_mpp(), mirror=mirror)
+
+    def read_scaled(self, box: Box, downsample: float, *, mirror: bool = False) -> Bytes:
+        """Like `read`, for a scale in level-0 pixels, which needs no pixel size."""
+        inside = box.clipped(Box.of(self.shape_at(downsample)))
+        if inside.is_empty:
+            return np.full((*box.shape, 3), 255, np.uint8)
+        fine_enough = [d for d in self.downsamples if d <= downsample * _LEVEL_TOLERANCE]
+        level = self.downsamples.index(max(fine_enough, default=1))
+        scale = downsample / self.downsamples[level]
+        pixels = np.empty((*inside.shape, 3), np.uint8)
+        for part in inside.tiles(max(1, int(_MAX_READ_PX / scale))):
+            pixels[part.within(inside)] = self._resample(level, part, scale)
+        return _padded(pixels, inside, box, cv2.BORDER_REFLECT if mirror else cv2.BORDER_CONSTANT)
+
+    def shape_at(self, downsample: float) -> tuple[int, int]:
+        return max(1, round(self.height / downsample)), max(1, round(self.width / downsample))
+
+    def _downsample(self, width: int, height: int) -> float:
+        """Levels are cut to whole pixels, so a ratio such as 4.0002 means exactly 4."""
+        ratio = (self.width + self.height) / (width + height)
+        for exact in (2 ** round(math.log2(ratio)), round(ratio)):
+            if max(abs(self.width / exact - width), abs(self.height / exact - height)) <= 1:
+                return float(exact)
+        return ratio
+
+    def _resample(self, level: int, box: Box, scale: float) -> Bytes:
+        if abs(scale - 1) < 1e-9:
+            return self._read_level(level, box)
+        wanted = box.rect(scale)
+        source = wanted.cells(1).grown(math.ceil(scale) + 1)  # Room for the filter.
+        within = np.subtract(wanted, (source.left, source.top) * 2)
+        # Pillow's antialiased bilinear filter is what published models were trained with.
+        image = Image.fromarray(self._read_level(level, source))
+        return np.asarray(image.resize(box.shape[::-1], Image.Resampling.BILINEAR, tuple(within)))
+
+    def _read_level(self, level: int, box: Box) -> Bytes:
+        whole = Box.of(self.reader.level_sizes[level][::-1])
+        inside = box.clipped(whole)
+        if inside.is_empty:
+            return np.full((*box.shape, 3), 255, np.uint8)
+        pixels = self._read_stored(level, inside)
+        if self.is_brightfield:
+            _whiten_unscanned(pixels)
+        return _padded(pixels, inside, box, cv2.BORDER_REPLICATE)
+
+    def _read_stored(self, level: int, box: Box) -> Bytes:
+        try:
+            return self.reader.read(level, box)
+        except Exception as error:  # Each codec has errors of its own.
+            cause = f"{self.reader.name}: {one_line(error)}"
+            raise UnreadError(f"{self.path}: part of it cannot be read ({cause})") from error
+
+
+def _padded(pixels: Bytes, inside: Box, box: Box, border: int) -> Bytes:
+    if inside == box:
+        return pixels
+    top, left, bottom, right = (abs(a - b) for a, b in zip(inside, box, strict=True))
+    return np.asarray(cv2.copyMakeBorder(pixels, top, bottom, left, right, border, value=[255] * 3))
+
+
+def _whiten_unscanned(pixels: Bytes) -> None:
+    """Areas that were never scanned decode as solid black, which no stain or pen gives."""
+    black = cv2.inRange(pixels, np.zeros(3), np.zeros(3))
+    if cv2.countNonZero(black):
+        pixels[cv2.morphologyEx(black, cv2.MORPH_OPEN, np.ones((9, 9), np.uint8)) > 0] = 255
