@@ -1,0 +1,103 @@
+"""The costly half of a dense network, whose output is cached: features for every cell."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, model_validator
+
+from napari_lacpattern.files import read_settings
+from napari_lacpattern.geometry import Box, Bytes, Floats
+from napari_lacpattern.models.blueprint import Blueprint, digest_of
+from napari_lacpattern.models.hub import model_folder
+from napari_lacpattern.models.runners import runner_for
+
+DEFAULT_ENCODER = "timm/resnet18.a1_in1k"
+CONTEXT = 2
+"""A head sees a cell's features, and their mean over the cells up to this far away."""
+
+Features = NDArray[np.int8]
+"""One block and its context, as (1 + cells, features): cells in reading order, after a first row
+of exponents e. A value v stands for v × 2^(e/4). It is a quarter the size of floats."""
+
+
+class EncoderSettings(BaseModel, frozen=True, extra="forbid"):
+    architecture: str
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+    mpp: float = Field(default=4 / 3, ge=0.05, le=50)
+    cell_px: int = Field(default=16, ge=4, le=64)
+    block_cells: int = Field(default=40, ge=4, le=128)
+    margin_cells: int = Field(default=4, ge=CONTEXT, le=32)
+
+    @property
+    def input_px(self) -> int:
+        return (self.block_cells + 2 * self.margin_cells) * self.cell_px
+
+    def pixel_box(self, block: tuple[int, int]) -> Box:
+        inner = Box.of_block(block, self.block_cells * self.cell_px)
+        return inner.grown(self.margin_cells * self.cell_px)
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.input_px > 4096:
+            raise ValueError("a block with its margin is over 4096 pixels a side")
+        return self
+
+
+class _TimmConfig(BaseModel):
+    class Preprocessing(BaseModel):
+        mean: tuple[float, float, float]
+        std: tuple[float, float, float]
+
+    architecture: str
+    pretrained_cfg: Preprocessing
+
+
+class Encoder:
+    def __init__(self, weights: Path, settings: EncoderSettings, device: str = "auto") -> None:
+        self.weights = weights
+        self.settings = settings
+        options = settings.model_dump(include={"architecture", "mean", "std", "cell_px"})
+        blueprint = Blueprint(
+            builder="encoder:packed_features",
+            weights=weights,
+            options=options | {"trim": settings.margin_cells - CONTEXT},
+            input_px=settings.input_px,
+        )
+        self.runner = runner_for(blueprint, device)
+        self.key = digest_of(blueprint.digest, settings.mpp)
+
+    @classmethod
+    def pretrained(cls, source: str = DEFAULT_ENCODER, device: str = "auto") -> Self:
+        """A timm model's folder or Hugging Face id."""
+        folder = model_folder(source, [("config.json", "model.safetensors")])
+        config = read_settings(folder / "config.json", _TimmConfig)
+        settings = EncoderSettings(
+            architecture=config.architecture, **config.pretrained_cfg.model_dump()
+        )
+        return cls(folder / "model.safetensors", settings, device)
+
+    def encode(self, pixels: Bytes) -> Features:
+        features: Features = self.runner.fetch(self.runner(pixels[None]))[0]
+        if (features[0] == -128).any():
+            raise FloatingPointError("its answer is not a number")
+        return features
+
+
+def unpack(features: Features) -> tuple[NDArray[np.int8], Floats]:
+    """The values as (rows, columns, features), and the scale of each feature."""
+    side = round((len(features) - 1) ** 0.5)
+    return features[1:].reshape(side, side, -1), np.exp2(features[0] / np.float32(4))
+
+
+def describe(features: Features, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Floats:
+    """What a head sees of some cells of a block: (cells, own or context, features)."""
+    values, scale = unpack(features)
+    window = np.arange(2 * CONTEXT + 1)
+    around = values[rows[:, None, None] + window[:, None], columns[:, None, None] + window]
+    context = around.sum(axis=(1, 2), dtype=np.int16) / np.float32(len(window) ** 2)
+    return np.stack([around[:, CONTEXT, CONTEXT] * scale, context * scale], axis=1)

@@ -1,0 +1,66 @@
+"""Finding a model's files, in a folder or on Hugging Face."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from napari_lacpattern.errors import UserError, one_line
+
+DEFAULT_MODEL = "kaczmarj/lung-tumor-resnet34.tcga-luad"
+# TorchScript is code, so the model that nobody chose by name is held to a known revision.
+_PINNED = {DEFAULT_MODEL: "042155b186e06f487f0834bc3cd0971824dbe681"}
+_DOWNLOADED = ["*.json", "*.safetensors", "torchscript_model.pt", "base/*"]
+
+
+class NotServedError(UserError):
+    """The model is not on disk, and the hub did not give it."""
+
+
+def model_folder(source: str, layouts: Sequence[Sequence[str]]) -> Path:
+    """The folder of `source`, holding all files of one layout. If on disk, nothing is asked."""
+
+    def is_whole(folder: Path) -> bool:
+        return any(all((folder / name).is_file() for name in files) for files in layouts)
+
+    folder = Path(source).expanduser()
+    if _is_hub_id(source):
+        folder = _snapshot(source, offline=True) or folder
+        if not is_whole(folder):
+            folder = _snapshot(source, offline=False) or folder
+    elif folder.is_file():
+        folder = folder.parent
+    if not folder.is_dir():
+        raise UserError(f"{source}: no such model folder")
+    if not is_whole(folder):
+        expected = ", or ".join(" and ".join(files) for files in layouts)
+        raise UserError(f"{source}: not a model; expected {expected}")
+    return folder.absolute()
+
+
+def _is_hub_id(source: str) -> bool:
+    """A mistyped path under an existing folder is not sent anywhere."""
+    looks_like_one = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source)
+    return source in _PINNED or bool(looks_like_one and not Path(source).parent.is_dir())
+
+
+def _snapshot(source: str, *, offline: bool) -> Path | None:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(
+            snapshot_download(
+                source,
+                revision=_PINNED.get(source),
+                allow_patterns=_DOWNLOADED,
+                local_files_only=offline,
+            )
+        )
+    except Exception as error:  # Its own errors, and those of the HTTP library of the day.
+        if offline:
+            return None
+        raise NotServedError(
+            f"{source}: Hugging Face did not serve this model ({one_line(error)[:60]}). "
+            "Use a model folder, or teach a model by painting examples in the window"
+        ) from error

@@ -1,0 +1,1 @@
+"""The torch definitions. Each takes uint8 pixels of shape (batch, height, width, RGB)."""
