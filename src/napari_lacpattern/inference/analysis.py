@@ -1,0 +1,180 @@
+"""Running a model on a slide, one block at a time."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import numpy as np
+from psygnal import Signal
+
+from napari_lacpattern.errors import UserError, one_line
+from napari_lacpattern.geometry import Box, Bytes, Mask, Rect
+from napari_lacpattern.inference.cache import Block, SlideCache
+from napari_lacpattern.inference.prediction import Prediction
+from napari_lacpattern.inference.tally import FIRST_PASS
+from napari_lacpattern.models.dense import DenseNetwork
+from napari_lacpattern.models.devices import cpu_count
+from napari_lacpattern.models.encoder import Encoder, Features
+from napari_lacpattern.models.model import Model
+from napari_lacpattern.models.network import Network, Votes
+from napari_lacpattern.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from napari_lacpattern.slide.slide import Slide
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_TILES_A_STEP = 16  # On a CPU, about a second: that long, at most, a pan waits for its turn.
+
+
+class Job(NamedTuple):
+    network: int
+    block: Block
+
+
+class FeatureSource:
+    """An encoder's features for the blocks of a slide, computed once."""
+
+    def __init__(self, slide: Slide, encoder: Encoder, cache: SlideCache) -> None:
+        self._slide, self.encoder = slide, encoder
+        # Noise does not compress, and learning must read a whole slide's in about a second.
+        self.store = cache.store("features", encoder.key, compress=False)
+
+    def __getitem__(self, block: Block) -> Features:
+        features = self.store.get(block)
+        if features is None:
+            settings = self.encoder.settings
+            pixels = self._slide.read(settings.pixel_box(block), settings.mpp, mirror=True)
+            features = self.encoder.encode(pixels)
+            self.store.put(features, block)
+        return features
+
+
+class Analysis:
+    """Fills in `prediction`. A block that fails is counted as unread, and the others go on."""
+
+    failed = Signal(str)
+
+    def __init__(
+        self, slide: Slide, model: Model, prediction: Prediction, *, orientations: int = 1
+    ) -> None:
+        self.slide, self.model, self.prediction = slide, model, prediction
+        self.errors: list[str] = []
+        self._orientations = orientations
+        self._turns: dict[Job, threading.Lock] = {}
+        self._features = {
+            network: FeatureSource(slide, network.encoder, prediction.cache)
+            for network in model.networks
+            if isinstance(network, DenseNetwork) and orientations == 1
+        }
+
+    def jobs(self) -> list[Job]:
+        with self.prediction.lock:
+            return [
+                Job(index, block)
+                for index, tally in enumerate(self.prediction.tallies)
+                for block in tally.blocks_with(tally.wanted & ~tally.ran & ~tally.failed)
+            ]
+
+    def cells_under(self, job: Job) -> Box:
+        tally = self.prediction.tallies[job.network]
+        return tally.cells_under(job.block).clipped(self.prediction.grid.box)
+
+    def urgency(self, job: Job, view: Rect) -> tuple[bool, bool, float]:
+        """Smaller is sooner: in view, then a first pass, then near the centre."""
+        tally = self.prediction.tallies[job.network]
+        area = tally.sites_of(job.block).rect(tally.lattice.cell_um)
+        hidden = not area.overlaps(view)
+        refining = tally.lattice.tiled and not tally.pending(job.block)[FIRST_PASS].any()
+        return hidden, refining, math.dist(area.centre, view.centre)
+
+    def run(self, job: Job, *, in_steps: bool = False, draw: bool = True) -> None:
+        """Run the block's pending sites or, `in_steps`, the next second's worth of them."""
+        network, tally = self.model.networks[job.network], self.prediction.tallies[job.network]
+        with self._turns.setdefault(job, threading.Lock()):
+            with self.prediction.lock:
+                tally.load(job.block)
+                sites = tally.pending(job.block)
+            if sites.any():
+                if not tally.lattice.tiled:
+                    sites = np.ones_like(sites)
+                elif in_steps:
+                    sites = _next_step(sites, self.model.device)
+                try:
+                    votes = self._predict(network, job.block, sites)
+                except Exception as error:  # A model is anybody's code.
+                    self.prediction.fail(tally, job.block)
+                    self._report(error)
+                else:
+                    self.prediction.add(tally, job.block, sites, votes)
+        if draw:
+            self.prediction.redraw(self.cells_under(job))
+
+    def finish(self, progress: Progress = silent, jobs: Collection[Job] | None = None) -> None:
+        """Run everything that is pending, or just `jobs`, and return when that is done."""
+        jobs = self.jobs() if jobs is None else jobs
+        if jobs:
+            try:
+                in_parallel(lambda job: self.run(job, draw=False), jobs, "Analysing", progress)
+            finally:
+                tiles = list(self.prediction.grid.box.tiles(768))
+                in_parallel(self.prediction.redraw, tiles, "Drawing", silent)
+        self.prediction.keep_if_finished()
+
+    def _predict(self, network: Network, block: Block, sites: Mask) -> Votes:
+        if isinstance(network, DenseNetwork) and network in self._features:
+            return network.vote(self._features[network][block])
+        pixels = self.slide.read(network.pixel_box(block), network.mpp, mirror=True)
+        turns = [_turned(network, pixels, sites, turn) for turn in range(self._orientations)]
+        return np.asarray(np.mean(turns, axis=0).round(), np.uint16)
+
+    def _report(self, error: Exception) -> None:
+        is_ours = isinstance(error, UserError)
+        message = (
+            str(error) if is_ours else f"{self.model.name}: the model failed: {one_line(error)}"
+        )
+        if not self.errors:
+            self.failed.emit(message)
+        self.errors.append(message)
+
+
+def worker_count() -> int:
+    """At least two, so that reading overlaps the network. A GPU needs more readers to feed it."""
+    return max(2, min(cpu_count(), 12))
+
+
+def in_parallel(
+    work: Callable[[Item], Result], items: Collection[Item], task: str, progress: Progress
+) -> list[Result]:
+    pool = ThreadPoolExecutor(worker_count())
+    try:
+        futures = [pool.submit(work, item) for item in items]
+        progress(task, 0, len(futures))
+        for done, future in enumerate(as_completed(futures), 1):
+            future.result()
+            progress(task, done, len(futures))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [future.result() for future in futures]
+
+
+def _next_step(pending: Mask, device: str) -> Mask:
+    step = np.zeros_like(pending)
+    step[FIRST_PASS] = pending[FIRST_PASS]
+    if not step.any():
+        step.flat[np.flatnonzero(pending)[: _TILES_A_STEP if device == "cpu" else None]] = True
+    return step
+
+
+def _turned(network: Network, pixels: Bytes, sites: Mask, turn: int) -> Votes:
+    """Predict in one of the eight orientations, and turn the answer back."""
+    flip = slice(None, None, -1 if turn >= 4 else 1)
+    votes = network.predict(
+        np.ascontiguousarray(np.rot90(pixels, turn)[flip]), np.rot90(sites, turn)[flip]
+    )
+    return np.rot90(votes[flip], -turn)

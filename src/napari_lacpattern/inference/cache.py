@@ -1,0 +1,89 @@
+"""Results that can be computed again, in zarr. Whatever is damaged counts as missing."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+from zarr.codecs import Crc32cCodec, ZstdCodec
+
+from napari_lacpattern.errors import UserError, one_line
+from napari_lacpattern.files import replacing
+
+Block = tuple[int, int]
+
+_BLOCKS_A_SIDE = 2**16  # Only an address space: blocks that are not written take no room.
+
+
+class BlockStore:
+    """Equal-shaped arrays by row and column. Each is one chunk, so it is written atomically."""
+
+    def __init__(self, path: Path | None, *, compress: bool = True) -> None:
+        """With no path, nothing is kept."""
+        self._path = path
+        self._codecs = [ZstdCodec(level=1), Crc32cCodec()] if compress else [Crc32cCodec()]
+        self._array: zarr.Array[Any] | None = None
+        self._creating = threading.Lock()
+
+    def __contains__(self, block: Block) -> bool:
+        return self._path is not None and (self._path / "c.{}.{}.0".format(*block)).exists()
+
+    def get(self, block: Block = (0, 0)) -> NDArray[Any] | None:
+        if block not in self:
+            return None
+        try:
+            array = self._open()
+            shape: Any = array.attrs["shape"]
+            return np.asarray(array[block]).reshape(shape)
+        except Exception:  # Each codec has errors of its own.
+            return None
+
+    def put(self, values: NDArray[Any], block: Block = (0, 0)) -> None:
+        if self._path is None:
+            return
+        try:
+            self._open_or_create(self._path, values)[block] = values.ravel()
+        except OSError as error:
+            raise UserError(f"{self._path.parent}: cannot write: {one_line(error)}") from error
+
+    def _open(self) -> zarr.Array[Any]:
+        if self._array is None:
+            array = zarr.open_array(self._path, mode="r+", zarr_format=3)
+            self._array = array.with_config({"write_empty_chunks": True})
+        return self._array
+
+    def _open_or_create(self, path: Path, like: NDArray[Any]) -> zarr.Array[Any]:
+        with self._creating:
+            if not (path / "zarr.json").exists():  # The cache may be deleted at any time.
+                self._array = None
+            try:
+                return self._open()
+            except (OSError, ValueError, KeyError, TypeError):
+                # Written beside and moved in, so two processes that both do so do no harm.
+                metadata: dict[str, Any] = {}
+                zarr.create_array(
+                    metadata,
+                    shape=(_BLOCKS_A_SIDE, _BLOCKS_A_SIDE, like.size),
+                    chunks=(1, 1, like.size),
+                    dtype=like.dtype,
+                    compressors=self._codecs,
+                    chunk_key_encoding={"name": "default", "separator": "."},
+                    attributes={"shape": list(like.shape)},
+                )
+                with replacing(path / "zarr.json") as scratch:
+                    scratch.write_bytes(metadata["zarr.json"].to_bytes())
+                return self._open()
+
+
+class SlideCache:
+    """The stores of one slide at one pixel size."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder
+
+    def store(self, kind: str, key: object, *, compress: bool = True) -> BlockStore:
+        return BlockStore(self.folder and self.folder / f"{kind}-{key}.zarr", compress=compress)

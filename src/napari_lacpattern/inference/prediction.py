@@ -1,0 +1,132 @@
+"""What a model said about a slide, on the map's grid. It needs the cache, but not the model."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+
+import numpy as np
+from psygnal import Signal
+
+from napari_lacpattern.geometry import Box, Bytes, Floats, Grid, Mask
+from napari_lacpattern.inference.cache import Block, BlockStore, SlideCache
+from napari_lacpattern.inference.cells import State
+from napari_lacpattern.inference.tally import Tally
+from napari_lacpattern.models.model import ModelInfo
+from napari_lacpattern.models.network import Votes
+
+PRIOR_FLOOR = 0.02
+"""Added to a base's probabilities, so that a head can overrule it or add a class that it lacks."""
+
+_TILE = 192
+
+
+class Prediction:
+    """Safe to use from several threads. `changed` is emitted in the thread that made the change."""
+
+    changed = Signal(Box)
+
+    def __init__(self, model: ModelInfo, grid: Grid, tissue: Mask, cache: SlideCache) -> None:
+        self.model, self.grid, self.cache = model, grid, cache
+        self.classes = model.classes
+        self.lock = threading.RLock()
+        self.tallies = [Tally(x, grid, cache.store("votes", x.key)) for x in model.lattices]
+        self._aim_at(tissue)
+        finished = self._finished_map().get()
+        if finished is not None:
+            self.cells: Bytes = finished.copy()
+            for tally in self.tallies:
+                tally.ran[:] = tally.wanted
+            return
+        self.cells = np.full(grid.shape, State.WAITING, np.uint8)
+        for tally in self.tallies:
+            for block in tally.blocks_with(tally.wanted):
+                tally.load(block)
+        if all(tally.ran.any() for tally in self.tallies):
+            self.redraw(grid.box)
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """The sites that have been tried, and all that are wanted."""
+        with self.lock:
+            tried = sum(np.count_nonzero(t.wanted & (t.ran | t.failed)) for t in self.tallies)
+            return int(tried), int(sum(np.count_nonzero(t.wanted) for t in self.tallies))
+
+    def set_tissue(self, tissue: Mask, changed: Box) -> None:
+        with self.lock:
+            self._aim_at(tissue)
+        self.redraw(changed)
+
+    def add(self, tally: Tally, block: Block, sites: Mask, votes: Votes) -> None:
+        with self.lock:
+            total = tally.add(block, sites, votes)
+        tally.store.put(total, block)
+
+    def fail(self, tally: Tally, block: Block) -> None:
+        """Count a block as unread. That is not cached, so the next run tries it again."""
+        with self.lock:
+            tally.failed[tally.sites_of(block).slices] = True
+
+    def probabilities(self, box: Box, networks: int | None = None) -> Floats:
+        """(classes, rows, columns) in the order of `classes`, by the first `networks` or all."""
+        with self.lock:
+            combined = np.zeros((0, 0, 0), np.float32)
+            for tally in self.tallies[:networks]:
+                planes = tally.probabilities(box)
+                if tally.lattice.classes != self.classes:
+                    known, planes = planes, np.zeros((len(self.classes), *box.shape), np.float32)
+                    planes[[self.classes.index(label) for label in tally.lattice.classes]] = known
+                if combined.size:
+                    combined += PRIOR_FLOOR
+                    planes *= combined
+                planes /= np.maximum(planes.sum(axis=0), 1e-12)
+                combined = planes
+            return combined
+
+    def redraw(self, box: Box) -> None:
+        """Bring `cells` up to date with the votes."""
+        box = box.clipped(self.grid.box)
+        for part in box.tiles(_TILE):
+            if self._tissue[part.slices].any():
+                with self.lock:
+                    self.cells[part.slices] = self._compose(part)
+        self.changed.emit(box)
+
+    def keep_if_finished(self) -> None:
+        """Cache the whole map, so that the slide opens without its blocks being read."""
+        with self.lock:
+            if any((tally.wanted & ~tally.ran).any() for tally in self.tallies):
+                return
+            if ((self.cells < State.FINAL) & self._tissue).any():
+                return  # Another thread has yet to draw its block, and will come here after it.
+            store, cells = self._finished_map(), self.cells.copy()
+        if store.get() is None:
+            store.put(cells)
+
+    def _aim_at(self, tissue: Mask) -> None:
+        self._tissue = tissue.copy()
+        for tally in self.tallies:
+            tally.want(tissue)
+
+    def _finished_map(self) -> BlockStore:
+        tissue = hashlib.sha256(np.packbits(self._tissue).data).hexdigest()[:16]
+        return self.cache.store("map", f"{self.model.digest}-{tissue}")
+
+    def _compose(self, box: Box) -> Bytes:
+        labels = most_likely(self.probabilities(box), self.classes)
+        voted, due, lost = zip(*(tally.standing(box) for tally in self.tallies), strict=True)
+        cells = labels | np.where(np.any(due, 0), State.PROVISIONAL, State.FINAL)
+        if not np.all(voted):
+            unlabelled = ~np.all(voted, axis=0)
+            cells[unlabelled] = np.where(np.any(lost, 0), State.UNREAD, State.WAITING)[unlabelled]
+        return cells
+
+
+def most_likely(planes: Floats, classes: tuple[int, ...]) -> Bytes:
+    """An argmax over the first axis, which numpy's own does several times more slowly."""
+    best = planes[0].copy()
+    labels = np.full(best.shape, classes[0], np.uint8)
+    for plane, label in zip(planes[1:], classes[1:], strict=True):
+        np.copyto(labels, np.uint8(label), where=plane > best)
+        np.maximum(best, plane, out=best)
+    return labels

@@ -1,0 +1,142 @@
+"""The votes of one network on one slide, and which of its sites are still to be run."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_lacpattern.geometry import Box, Floats, Grid, Mask
+from napari_lacpattern.inference.cache import Block, BlockStore
+from napari_lacpattern.models.network import Lattice, Votes
+
+# A tile network's first pass, whose tiles do not overlap. Blocks are whole tiles wide.
+FIRST_PASS = (slice(1, None, 3), slice(1, None, 3))
+
+_SUBCELL = 32
+
+
+class Tally:
+    """A stored block holds its votes and, as one more channel, the sites that cast them."""
+
+    def __init__(self, lattice: Lattice, grid: Grid, store: BlockStore) -> None:
+        self.lattice, self.store = lattice, store
+        self._scale = grid.cell_um / lattice.cell_um
+        self.blocks = tuple(math.ceil(side * self._scale / lattice.block) for side in grid.shape)
+        self._box = Box.of([count * lattice.block for count in self.blocks])
+        self.wanted: Mask = np.zeros(self._box.shape, bool)
+        self.ran: Mask = np.zeros(self._box.shape, bool)
+        self.failed: Mask = np.zeros(self._box.shape, bool)
+        self._loaded: dict[Block, Votes | None] = {}
+
+    def want(self, tissue: Mask) -> None:
+        """Aim at the sites that vote for `tissue`, a mask on the map's grid."""
+        rows, columns = (self._nearest(range(side)) for side in tissue.shape)
+        row_starts, column_starts = (np.unique(i, return_index=True)[1] for i in (rows, columns))
+        shrunk = np.logical_or.reduceat(tissue, row_starts, axis=0)
+        shrunk = np.logical_or.reduceat(np.ascontiguousarray(shrunk.T), column_starts, axis=0).T
+        sites = np.zeros_like(self.wanted)
+        sites[np.ix_(rows[row_starts], columns[column_starts])] = shrunk
+        if self.lattice.tiled:
+            sites = self._spread(sites)
+            if self.lattice.votes == 1:
+                every, sites = sites, np.zeros_like(sites)
+                sites[FIRST_PASS] = every[FIRST_PASS]
+        self.wanted = sites
+
+    def sites_of(self, block: Block) -> Box:
+        return Box.of_block(block, self.lattice.block)
+
+    def pending(self, block: Block) -> Mask:
+        where = self.sites_of(block).slices
+        return self.wanted[where] & ~self.ran[where] & ~self.failed[where]
+
+    def blocks_with(self, sites: Mask) -> list[Block]:
+        rows, columns = self.blocks
+        found = sites.reshape(rows, -1, sites.shape[1]).any(axis=1).reshape(rows, columns, -1)
+        return [(row, column) for row, column in np.argwhere(found.any(axis=2)).tolist()]
+
+    def load(self, block: Block) -> None:
+        """Take up what the cache has, if that is more than is here: another run may have added."""
+        stored = self.store.get(block)
+        held = self._loaded.get(block)
+        if held is None or (stored is not None and stored[..., -1].sum() > held[..., -1].sum()):
+            self._hold(block, stored)
+
+    def add(self, block: Block, sites: Mask, votes: Votes) -> Votes:
+        """Count new votes, and return what there now is to store for the block."""
+        total = np.dstack([votes, np.pad(sites, self.lattice.halo)])
+        held = self._loaded.get(block)
+        if held is not None:
+            total += held
+        self._hold(block, total)
+        return total
+
+    def cells_under(self, block: Block) -> Box:
+        """The map cells that this block's votes can change."""
+        return self.sites_of(block).grown(self.lattice.halo + 1).rect(1).cells(self._scale)
+
+    def probabilities(self, cells: Box) -> Floats:
+        """(classes, rows, columns) at these map cells, interpolated. Zero where nothing voted."""
+        # Positions are rounded on the whole slide's scale, so they are the same from any box.
+        ys, xs = (
+            np.round(((np.arange(part.start, part.stop) + 0.5) * self._scale - 0.5) * _SUBCELL)
+            / _SUBCELL
+            for part in cells.slices
+        )
+        window = Box(math.floor(ys[0]), math.floor(xs[0]), int(ys[-1]) + 2, int(xs[-1]) + 2)
+        votes = self._votes(window)
+        votes /= np.maximum(votes.sum(axis=0), 1)
+        x, y = np.meshgrid(np.float32(xs - window.left), np.float32(ys - window.top))
+        planes = np.empty((len(votes), *cells.shape), np.float32)
+        for coarse, plane in zip(votes, planes, strict=True):
+            cv2.remap(coarse, x, y, cv2.INTER_LINEAR, dst=plane)
+        return planes
+
+    def standing(self, cells: Box) -> tuple[Mask, Mask, Mask]:
+        """For these map cells: which have a vote, which lack one, and which lost one to a fault."""
+        rows, columns = (self._nearest(range(part.start, part.stop)) for part in cells.slices)
+        window = Box(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1).grown(1).clipped(self._box)
+        wanted, ran, failed = (m[window.slices] for m in (self.wanted, self.ran, self.failed))
+        # A dense network's halo only smooths: it does not label cells that were never looked at.
+        voted = self._spread(ran) if self.lattice.tiled else ran
+        lacking = wanted & ~ran
+        voted, due, lost = (
+            mask.take(rows - window.top, axis=0).take(columns - window.left, axis=1)
+            for mask in (voted, self._spread(lacking), self._spread(lacking & failed))
+        )
+        return voted, due, lost
+
+    def _hold(self, block: Block, stored: Votes | None) -> None:
+        self._loaded[block] = stored
+        inner = slice(self.lattice.halo, -self.lattice.halo or None)
+        self.ran[self.sites_of(block).slices] = stored is not None and stored[inner, inner, -1] > 0
+
+    def _votes(self, window: Box) -> Floats:
+        total = np.zeros((len(self.lattice.classes), *window.shape), np.float32)
+        for block in self._blocks_near(window):
+            if block not in self._loaded:
+                self.load(block)
+            if (stored := self._loaded[block]) is not None:
+                covered = self.sites_of(block).grown(self.lattice.halo)
+                shared = covered.clipped(window)
+                total[:, *shared.within(window)] += np.moveaxis(
+                    stored[*shared.within(covered), :-1], 2, 0
+                )
+        return total
+
+    def _blocks_near(self, window: Box) -> Iterator[Block]:
+        near = window.grown(self.lattice.halo).clipped(self._box).rect(1).cells(self.lattice.block)
+        for row in range(near.top, near.bottom):
+            for column in range(near.left, near.right):
+                yield row, column
+
+    def _nearest(self, cells: range) -> NDArray[np.intp]:
+        return ((np.arange(cells.start, cells.stop) + 0.5) * self._scale).astype(np.intp)
+
+    def _spread(self, sites: Mask) -> Mask:
+        reach = np.ones((2 * self.lattice.halo + 1,) * 2, np.uint8)
+        return np.asarray(cv2.dilate(sites.view(np.uint8), reach)).view(bool)
