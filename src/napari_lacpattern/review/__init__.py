@@ -1,0 +1,1 @@
+"""Corrections, their history, learning from them, and the workspace that keeps them."""

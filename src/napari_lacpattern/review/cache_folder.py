@@ -1,0 +1,58 @@
+"""Keeping a workspace's cache within its size. Nothing in it is a correction or a sign-off."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from napari_lacpattern.errors import UserError
+
+DEFAULT_LIMIT_GB = 20.0
+
+
+class CacheFolder:
+    """One folder for each slide, whose modification time is when it was last opened."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def use(self, name: str) -> Path:
+        with contextlib.suppress(OSError):
+            os.utime(self.folder / name)
+        return self.folder / name
+
+    @property
+    def size(self) -> int:
+        return _size(self.folder)
+
+    def trim(self, limit_gb: float | None = None) -> None:
+        """Delete the least recently used. Features go first: they are nearly all of the bytes,
+        and only learning needs them. The slide that was opened last keeps all that it has."""
+        limit = 1e9 * (_limit_gb() if limit_gb is None else limit_gb)
+        with contextlib.suppress(OSError):  # Another process may be deleting too.
+            excess = self.size - limit
+            older = sorted(self.folder.glob("*"), key=lambda path: path.stat().st_mtime)[:-1]
+            for path in [store for slide in older for store in slide.glob("features-*")] + older:
+                if excess <= 0:
+                    break
+                excess -= _size(path)
+                used = path.parent.stat()
+                shutil.rmtree(path, ignore_errors=True)
+                os.utime(path.parent, (used.st_atime, used.st_mtime))
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _limit_gb() -> float:
+    text = os.environ.get("LACPATTERN_CACHE_GB")
+    try:
+        return float(text.replace(",", ".")) if text else DEFAULT_LIMIT_GB
+    except ValueError as error:
+        raise UserError(f"LACPATTERN_CACHE_GB: {text!r} is not a number") from error
+
+
+def _size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

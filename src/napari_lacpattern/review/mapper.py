@@ -1,0 +1,178 @@
+"""Which model maps a slide: a base, and what it has learned from this slide's corrections."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass
+from typing import Self
+
+from psygnal import Signal
+
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.geometry import Box, Grid, Mask
+from napari_lacpattern.inference.analysis import Analysis
+from napari_lacpattern.inference.prediction import Prediction
+from napari_lacpattern.models.dense import DenseNetwork
+from napari_lacpattern.models.encoder import Encoder
+from napari_lacpattern.models.head import Head
+from napari_lacpattern.models.model import Model, ModelInfo, load_model
+from napari_lacpattern.models.network import Lattice
+from napari_lacpattern.review.history import Edit, History
+from napari_lacpattern.review.workspace import Workspace
+from napari_lacpattern.slide.slide import Slide
+
+_TAUGHT = "Taught by examples"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A head that was learned from corrections, as the history keeps it."""
+
+    base_digest: str | None
+    encoder_source: str | None
+    """None for the base's own encoder."""
+    lattice: Lattice
+    head: Head
+
+    def edit(self, author: str) -> Edit:
+        details = {
+            "base": self.base_digest,
+            "encoder": self.encoder_source,
+            "lattice": self.lattice.model_dump(mode="json"),
+        }
+        return Edit(author, "Learn from corrections", "model", details, self.head.to_bytes())
+
+    @classmethod
+    def of(cls, edit: Edit) -> Self:
+        lattice = Lattice.model_validate(edit.details["lattice"])
+        return cls(
+            edit.details["base"], edit.details["encoder"], lattice, Head.from_bytes(edit.data)
+        )
+
+
+class Mapper:
+    """`prediction` is there at once, from the cache. Only `analysis` needs the model's files."""
+
+    changed = Signal(Box)
+    replaced = Signal()
+    """There is another `prediction`, and any earlier `analysis` is of no more use."""
+
+    def __init__(self, workspace: Workspace, slide: Slide, history: History, tissue: Mask) -> None:
+        self._workspace, self._slide, self._history, self._tissue = (
+            workspace,
+            slide,
+            history,
+            tissue,
+        )
+        self._grid = Grid.for_map(slide.extent)
+        self._lock = threading.RLock()
+        self._base: Model | None = None
+        self._analysis: Analysis | None = None
+        self.device = "auto"
+        self.base_info = workspace.model_of(slide)
+        self.prediction: Prediction | None = None
+        self._follow()
+        history.toggled.connect(self._on_toggled)
+
+    @property
+    def info(self) -> ModelInfo | None:
+        return self.prediction.model if self.prediction else None
+
+    @property
+    def lesson(self) -> Lesson | None:
+        """The newest one in force for this base. Each is learned afresh from all corrections."""
+        digest = self.base_info and self.base_info.digest
+        for edit in reversed(self._history.edits):
+            if edit.target == "model" and edit.details["base"] == digest:
+                return Lesson.of(edit)
+        return None
+
+    def use(self, model: Model | None) -> None:
+        """Map the slide with this base, or with none. Corrections are not affected."""
+        if model:
+            self.require_fitting(model)
+        with self._lock:
+            self._base, self.base_info = model, model.info if model else None
+            self._analysis = None
+            self._follow()
+        self._workspace.set_model(self._slide, self.base_info)
+
+    def require_fitting(self, model: Model) -> None:
+        if model.drawn_slides_only and not self._slide.is_synthetic:
+            raise UserError(f"{self._slide.path}: the demo's model is only for drawn slides")
+
+    def base_prediction(self) -> Prediction:
+        """What the base says on its own."""
+        assert self.base_info is not None and self.prediction is not None
+        if self.prediction.model == self.base_info:
+            return self.prediction
+        return Prediction(self.base_info, self._grid, self._tissue, self.prediction.cache)
+
+    def base(self) -> Model | None:
+        """Load the base from where it last was, if it is still the same model."""
+        if self._base is None and (info := self.base_info):
+            model = load_model(info.source, votes=info.votes, device=self.device)
+            if model.info.digest != info.digest:
+                raise UserError(
+                    f"{info.source}: the model has changed since it mapped this slide; "
+                    "choose it again to map the slide afresh"
+                )
+            self._base = model
+        return self._base
+
+    def encoder(self, source: str | None) -> Encoder:
+        """The encoder of a lesson: a named one, or the base's own."""
+        if source is not None:
+            return Encoder.pretrained(source, self.device)
+        base = self.base()
+        assert base is not None and isinstance(base.networks[-1], DenseNetwork)
+        return base.networks[-1].encoder
+
+    def model(self) -> Model | None:
+        """The base, with the lesson's head if there is one."""
+        base, lesson = self.base(), self.lesson
+        if lesson is None:
+            return base
+        head = DenseNetwork(self.encoder(lesson.encoder_source), lesson.head)
+        if head.lattice != lesson.lattice:
+            raise UserError(f"{lesson.encoder_source}: the encoder has changed; learn again")
+        return base.with_head(head) if base else Model("", _TAUGHT, (head,))
+
+    def analysis(self) -> Analysis | None:
+        """What fills in the present prediction, or None if there is no model."""
+        while (prediction := self.prediction) and self._analysis is None:
+            model = self.model()  # Slow, so not under the lock; hence the check below.
+            with self._lock:
+                if model and prediction is self.prediction and self._analysis is None:
+                    if model.info.digest != prediction.model.digest:
+                        self._follow()
+                        continue
+                    self._analysis = Analysis(self._slide, model, prediction)
+        return self._analysis
+
+    def tissue_changed(self, box: Box) -> None:
+        if self.prediction:
+            self.prediction.set_tissue(self._tissue, box)
+
+    def _on_toggled(self, edits: list[Edit]) -> None:
+        if any(edit.target == "model" for edit in edits):
+            with self._lock:
+                self._follow()
+
+    def _follow(self) -> None:
+        info = self.base_info
+        if lesson := self.lesson:
+            name = f"{info.name}, with corrections learned" if info else _TAUGHT
+            info = info or ModelInfo(source="", name=name, lattices=())
+            lattices = (*info.lattices, lesson.lattice)
+            info = info.model_copy(update={"name": name, "lattices": lattices})
+        if info != self.info:
+            if self.prediction:
+                self.prediction.changed.disconnect(self.changed)
+            cache = self._workspace.cache_of(self._slide)
+            self.prediction = Prediction(info, self._grid, self._tissue, cache) if info else None
+            self._analysis = None
+            if self.prediction:
+                self.prediction.changed.connect(self.changed)
+            self.changed.emit(self._grid.box)
+        self.replaced.emit()

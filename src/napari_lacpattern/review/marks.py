@@ -1,0 +1,57 @@
+"""Edits that mark cells: how they are stored, and the plane that they add up to."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from napari_lacpattern.geometry import Box, Bytes, Grid, Patch
+from napari_lacpattern.review.history import Edit, Target
+
+_UNTOUCHED = 255
+
+
+class Marks:
+    """A byte for each cell, zero where unmarked: the newest edit in force that touches it.
+
+    An edit keeps its cell size in slide pixels, so it stays on its tissue when the user corrects
+    the pixel size, and with it the grid.
+    """
+
+    def __init__(self, target: Target, grid: Grid, mpp: float) -> None:
+        self.target, self._grid, self._cell_px = target, grid, grid.cell_um / mpp
+        self.values: Bytes = np.zeros(grid.shape, np.uint8)
+
+    def edit(self, author: str, action: str, patch: Patch, values: Bytes | int) -> Edit:
+        stored = np.where(patch.mask, np.asarray(values, np.uint8), np.uint8(_UNTOUCHED))
+        details = {"box": [int(side) for side in patch.box], "cell_px": self._cell_px}
+        return Edit(author, action, self.target, details, zlib.compress(stored.tobytes(), 1))
+
+    def box_of(self, edit: Edit) -> Box:
+        scale = self._cell_px / edit.details["cell_px"]
+        return Box(*edit.details["box"]).rect(1).cells(scale).clipped(self._grid.box)
+
+    def replay(self, edits: Iterable[Edit], box: Box) -> None:
+        """Work out the cells of `box` again."""
+        fresh = np.zeros(box.shape, np.uint8)
+        for edit in edits:
+            if edit.target == self.target and not (part := self.box_of(edit).clipped(box)).is_empty:
+                values = self._decode(edit, part)
+                np.copyto(fresh[part.within(box)], values, where=values != _UNTOUCHED)
+        self.values[box.slices] = fresh
+
+    def _decode(self, edit: Edit, part: Box) -> Bytes:
+        drawn = Box(*edit.details["box"])
+        values = np.frombuffer(zlib.decompress(edit.data), np.uint8).reshape(drawn.shape)
+        if edit.details["cell_px"] == self._cell_px:
+            return values[part.within(drawn)]
+        scale = self._cell_px / edit.details["cell_px"]
+        rows, columns = (
+            (((np.arange(now.start, now.stop) + 0.5) * scale).astype(int) - then.start + 1).clip(
+                0, then.stop - then.start + 1
+            )
+            for now, then in zip(part.slices, drawn.slices, strict=True)
+        )
+        return np.pad(values, 1, constant_values=_UNTOUCHED).take(rows, 0).take(columns, 1)

@@ -1,0 +1,113 @@
+"""Connected regions of the map, and what the model thinks of them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from napari_lacpattern.classes import Label
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.geometry import Box, Bytes, Floats, Mask, Patch, Point
+from napari_lacpattern.inference.cells import LABEL_BITS, State
+from napari_lacpattern.inference.prediction import most_likely
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.totals import count
+
+_TILE = 256
+_MAX_FOCI = 200
+
+
+class Focus(NamedTuple):
+    patch: Patch
+    mm2: float
+
+
+def region_at(review: Review, point: Point) -> Patch | None:
+    """The connected tissue that shows the same class as `point`, or like it has none."""
+    cell = review.grid.box_at(point)
+    if cell.is_empty or not (value := review.cells[cell.top, cell.left]):
+        return None
+    label = value & LABEL_BITS
+    alike = (np.arange(256) & LABEL_BITS == label).astype(np.uint8)
+    alike[State.GLASS] = 0
+    marked = cv2.LUT(review.cells, alike)
+    *_, (left, top, width, height) = cv2.floodFill(marked, None, (cell.left, cell.top), [2])
+    box = Box.of((height, width), top, left)
+    return Patch(box, marked[box.slices] == 2)
+
+
+def foci(review: Review, label: Label) -> list[Focus]:
+    """The connected regions of one class, largest first."""
+    return [
+        Focus(patch, int(patch.mask.sum()) * review.grid.cell_mm2)
+        for patch in largest_pieces(review.labels() == label.value)
+    ]
+
+
+def largest_pieces(mask: Mask, most: int = _MAX_FOCI) -> list[Patch]:
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
+    found = []
+    for piece in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:most]:
+        left, top, width, height = stats[piece, :4].tolist()
+        box = Box.of((height, width), top, left)
+        found.append(Patch(box, pieces[box.slices] == piece))
+    return found
+
+
+def probabilities_at(review: Review, point: Point) -> dict[Label, float]:
+    """What the model thinks of one place, most likely first. Empty if it has not looked."""
+    cell, prediction = review.grid.box_at(point), review.mapper.prediction
+    if not prediction or cell.is_empty or not review.tissue[cell.slices].all():
+        return {}
+    if prediction.cells[cell.top, cell.left] < State.PROVISIONAL:
+        return {}
+    shares = zip(prediction.classes, prediction.probabilities(cell).ravel().tolist(), strict=True)
+    return dict(sorted(shares, key=lambda share: -share[1]))
+
+
+def mean_probabilities(review: Review, patch: Patch) -> dict[Label, float]:
+    prediction = review.mapper.prediction
+    if prediction is None:
+        return {}
+    tiles = [t for t in patch.box.tiles(_TILE) if patch.mask[t.within(patch.box)].any()]
+    sums = np.zeros(len(prediction.classes))
+    for tile in tiles[:: len(tiles) // 12 + 1]:  # A fair sample, for a region of any size.
+        planes = prediction.probabilities(tile).reshape(len(sums), -1)
+        sums += planes @ patch.mask[tile.within(patch.box)].ravel().astype(np.float32)
+    if not sums.any():
+        return {}
+    return dict(zip(prediction.classes, (sums / sums.sum()).tolist(), strict=True))
+
+
+def take_next_class(review: Review, patch: Patch) -> Label:
+    """ "Not this": give a region the class that the model ranks after its present one.
+
+    Asked again, it moves on down the ranking, and in the end comes round to the first.
+    """
+    shares = mean_probabilities(review, patch)
+    if not shares:
+        raise UserError("The model has no opinion of this region yet")
+    ranking = sorted(shares, key=lambda label: -shares[label])
+    present = Label(int(count(review.labels(patch.box) * patch.mask)[1:].argmax()) + 1)
+    label = ranking[(ranking.index(present) + 1) % len(ranking) if present in ranking else 0]
+    review.paint(patch, label, only=present)
+    return label
+
+
+def runners_up(review: Review, box: Box) -> tuple[Bytes, Floats]:
+    """Each cell's second class, and how close it came: 1 is a tie. Zero where a person decided."""
+    second, closeness = np.zeros(box.shape, np.uint8), np.zeros(box.shape, np.float32)
+    prediction = review.mapper.prediction
+    for tile in box.tiles(_TILE):
+        cells = review.cells[tile.slices]
+        open_to_doubt = (cells >= State.PROVISIONAL) & (cells < State.DRAWN)
+        if prediction and open_to_doubt.any():
+            planes = prediction.probabilities(tile)
+            best = planes.max(axis=0)
+            for plane, label in zip(planes, prediction.classes, strict=True):
+                plane[cells & LABEL_BITS == label.value] = 0
+            second[tile.within(box)] = most_likely(planes, prediction.classes) * open_to_doubt
+            closeness[tile.within(box)] = (1 - best + planes.max(axis=0)) * open_to_doubt
+    return second, closeness
