@@ -1,0 +1,100 @@
+"""Between a review and annotation files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from shapely import affinity
+
+from napari_lacpattern.annotations.dataset import Source, exported_cells
+from napari_lacpattern.annotations.formats import read_annotations, write_annotations
+from napari_lacpattern.annotations.mapping import map_labels
+from napari_lacpattern.annotations.raster import to_mask, to_region
+from napari_lacpattern.classes import Label
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.geometry import Patch, Rect
+from napari_lacpattern.inference.cells import LABEL_BITS, State
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.totals import classes_in
+from napari_lacpattern.slide.slide import Slide
+
+_MAX_OFF_SLIDE = 0.25
+
+
+class Imported(NamedTuple):
+    classes: dict[str, Label | None]
+    tissue_mm2: float
+    glass_mm2: float
+    skipped: int
+
+    def __str__(self) -> str:
+        labels = ", ".join(
+            f"{k!r} as {v.text}" if v else f"{k!r} skipped" for k, v in self.classes.items()
+        )
+        notes = [f"Imported {self.tissue_mm2:.2f} mm² of tissue: {labels}."]
+        notes += [f"Left out {self.glass_mm2:.2f} mm² of glass."] * (self.glass_mm2 >= 0.005)
+        notes += [f"Skipped {self.skipped} objects with no area."] * bool(self.skipped)
+        return " ".join(notes)
+
+
+def import_annotations(
+    review: Review, path: Path, chosen: Mapping[str, Label | None] | None = None
+) -> Imported:
+    """Add a file's outlines as one edit. Where classes overlap, the smaller outline wins."""
+    annotations = read_annotations(path)
+    classes = map_labels(annotations.regions, chosen or {})
+    slide, grid = review.slide, review.grid
+    x, y = _origin(slide, annotations.format)
+    regions = [
+        (affinity.translate(region, x, y), label)
+        for name, region in annotations.regions.items()
+        if (label := classes[name])
+    ]
+    if not regions:
+        raise UserError(f"{path}: no outlines to import")
+    on_slide = shapely.box(0, 0, slide.width, slide.height)
+    parts = [(part, label) for region, label in regions for part in region.geoms]
+    outside = shapely.area(shapely.difference([region for region, _ in regions], on_slide)).sum()
+    misses = not shapely.intersects([part for part, _ in parts], on_slide).all()
+    if misses or outside > _MAX_OFF_SLIDE * sum(region.area for region, _ in regions):
+        raise UserError(f"{path}: outlines lie off {slide.path.name}; is it another slide's file?")
+
+    cell_px = grid.cell_um / slide.require_mpp()
+    labels = np.zeros(grid.shape, np.uint8)
+    for part, label in sorted(parts, key=lambda item: -item[0].area):
+        box = Rect(*part.bounds).cells(cell_px).clipped(grid.box)
+        local = affinity.translate(part, -box.left * cell_px, -box.top * cell_px)
+        labels[box.slices][to_mask(local, box.shape, cell_px)] = label
+    drawn = labels > 0
+    patch = Patch.trimmed(grid.box, drawn & review.tissue)
+    if not patch:
+        raise UserError(f"{path}: no outline covers tissue of {slide.path.name}")
+    review.correct(f"Import {path.name}", patch, labels[patch.box.slices], State.IMPORTED)
+    tissue_mm2 = int(patch.mask.sum()) * grid.cell_mm2
+    glass_mm2 = int(drawn.sum()) * grid.cell_mm2 - tissue_mm2
+    return Imported(classes, tissue_mm2, glass_mm2, annotations.skipped)
+
+
+def export_annotations(
+    review: Review, path: Path, format: str, source: Source = "corrections"
+) -> None:
+    slide, mpp = review.slide, review.slide.require_mpp()
+    labels = exported_cells(review, source) & LABEL_BITS
+    x, y = _origin(slide, format)
+    cell_px = review.grid.cell_um / mpp
+    regions = {
+        label: affinity.translate(to_region(labels == label.value, cell_px), -x, -y)
+        for label in classes_in(labels)
+    }
+    if not regions:
+        raise UserError(f"{slide.path}: nothing to export; it has no {source}")
+    write_annotations(path, format, regions, mpp=mpp)
+
+
+def _origin(slide: Slide, format: str) -> tuple[int, int]:
+    """QuPath crops a slide to its scanned area, and its files do not say so."""
+    return slide.reader.scan_origin_px if format == "geojson" else (0, 0)
