@@ -1,0 +1,1 @@
+"""Labelled data, the recipes that train models on it, and their scores."""
