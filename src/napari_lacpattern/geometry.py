@@ -156,6 +156,14 @@ class Grid:
         column, row = (math.floor(value / self.cell_um) for value in point)
         return Box.of((1, 1), row, column).clipped(self.box)
 
+    def resample(self, cells: Bytes, box: Box, mpp: float) -> Bytes:
+        """The cell under each pixel of `box`, a box of pixels of size `mpp`."""
+        rows, columns = (
+            ((np.arange(part.start, part.stop) + 0.5) * mpp // self.cell_um).astype(np.intp)
+            for part in box.slices
+        )
+        return cells.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+
     def polygon(self, points: Sequence[Point]) -> Patch:
         """The cells inside an outline. Where it loops over itself, the loop is inside too."""
         box, outline = self._around(points, 0)

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from PIL import Image
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
+from napari_lacpattern.annotations.transfer import Source, export_annotations, exported_cells
 from napari_lacpattern.classes import CLASSES, ClassName
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.files import replacing, require_free_folder
-from napari_lacpattern.geometry import Box, Bytes
+from napari_lacpattern.geometry import Box
 from napari_lacpattern.inference.cells import BY_A_PERSON, LABEL_BITS, STATE_BITS, State
 from napari_lacpattern.progress import Progress, silent, tracked
 from napari_lacpattern.review.review import Review
@@ -22,7 +22,6 @@ from napari_lacpattern.slide.pixel_size import parse_mpp
 DESCRIPTION = "dataset.json"
 FORMAT = 1
 
-Source = Literal["corrections", "map"]
 
 _IMAGE_UM = 768
 _ORIGINS = {State.FINAL: "model", **BY_A_PERSON}
@@ -62,13 +61,6 @@ class Description(BaseModel):
         if version > FORMAT:
             raise ValueError("made by a newer napari-lacpattern; upgrade to use it")
         return version
-
-
-def exported_cells(review: Review, source: Source) -> Bytes:
-    """The cells that an export holds: a person's, or with `map` the model's final ones too."""
-    cells = review.cells.copy()
-    cells[cells < (State.DRAWN if source == "corrections" else State.FINAL)] = 0
-    return cells
 
 
 def write_dataset(
@@ -112,18 +104,17 @@ def _write_slide(
             {"time": e.time, "author": e.author, "action": e.action} for e in review.history.edits
         ],
     )
+    if cells.any():
+        export_annotations(
+            review, folder / "annotations" / f"{slide.fingerprint[:12]}.geojson", "geojson", source
+        )
     boxes = [
         box
         for box in Box.of(slide.shape_at(mpp / slide.require_mpp())).tiles(round(_IMAGE_UM / mpp))
         if cells[grid.box_of(box.rect(mpp)).slices].any()
     ]
     for box in tracked(boxes, f"Writing {slide.path.name}", progress):
-        rows, columns = (
-            (np.arange(part.start, part.stop) + 0.5) * mpp // grid.cell_um for part in box.slices
-        )
-        mask = cells.take(rows.astype(int), 0, mode="clip").take(
-            columns.astype(int), 1, mode="clip"
-        )
+        mask = grid.resample(cells, box, mpp)
         stem = f"{slide.fingerprint[:12]}_{box.top}_{box.left}"
         parts = {
             "images": slide.read(box, mpp),

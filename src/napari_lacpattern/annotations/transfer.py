@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import shapely
 from shapely import affinity
 
-from napari_lacpattern.annotations.dataset import Source, exported_cells
 from napari_lacpattern.annotations.formats import read_annotations, write_annotations
-from napari_lacpattern.annotations.mapping import map_labels
+from napari_lacpattern.annotations.mapping import UnknownLabelsError, map_labels
 from napari_lacpattern.annotations.raster import to_mask, to_region
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.geometry import Patch, Rect
+from napari_lacpattern.geometry import Bytes, Patch, Rect
 from napari_lacpattern.inference.cells import LABEL_BITS, State
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.totals import classes_in
 from napari_lacpattern.slide.slide import Slide
+
+Source = Literal["corrections", "map"]
 
 _MAX_OFF_SLIDE = 0.25
 
@@ -46,7 +47,12 @@ def import_annotations(
 ) -> Imported:
     """Add a file's outlines as one edit. Where classes overlap, the smaller outline wins."""
     annotations = read_annotations(path)
-    classes = map_labels(annotations.regions, chosen or {})
+    try:
+        classes = map_labels(annotations.regions, chosen or {})
+    except UnknownLabelsError:
+        raise
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
     slide, grid = review.slide, review.grid
     x, y = _origin(slide, annotations.format)
     regions = [
@@ -77,6 +83,13 @@ def import_annotations(
     tissue_mm2 = int(patch.mask.sum()) * grid.cell_mm2
     glass_mm2 = int(drawn.sum()) * grid.cell_mm2 - tissue_mm2
     return Imported(classes, tissue_mm2, glass_mm2, annotations.skipped)
+
+
+def exported_cells(review: Review, source: Source) -> Bytes:
+    """The cells that an export holds: a person's, or with `map` the model's final ones too."""
+    cells = review.cells.copy()
+    cells[cells < (State.DRAWN if source == "corrections" else State.FINAL)] = 0
+    return cells
 
 
 def export_annotations(

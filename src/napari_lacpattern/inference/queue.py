@@ -44,6 +44,10 @@ class Queue:
             return analysis in self._entries and self._entries[analysis].whole
 
     @property
+    def is_working(self) -> bool:
+        return any(entry.running for entry in list(self._entries.values()))
+
+    @property
     def is_idle(self) -> bool:
         with self._wake:
             return not any(e.running for e in self._entries.values()) and self._next() is None

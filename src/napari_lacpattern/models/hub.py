@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_lacpattern.errors import UserError, one_line
+from napari_lacpattern.models.built_in import BUILT_IN_ENCODER, built_in_folder
 
 DEFAULT_MODEL = "kaczmarj/lung-tumor-resnet34.tcga-luad"
 # TorchScript is code, so the model that nobody chose by name is held to a known revision.
@@ -24,6 +25,8 @@ def model_folder(source: str, layouts: Sequence[Sequence[str]]) -> Path:
     def is_whole(folder: Path) -> bool:
         return any(all((folder / name).is_file() for name in files) for files in layouts)
 
+    if source == BUILT_IN_ENCODER:
+        return built_in_folder()
     folder = Path(source).expanduser()
     if _is_hub_id(source):
         folder = _snapshot(source, offline=True) or folder

@@ -22,6 +22,7 @@ from napari_lacpattern.models.encoder import DEFAULT_ENCODER
 from napari_lacpattern.models.head import Head, fit_head
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.review.examples import Examples, sample
+from napari_lacpattern.review.history import Edit
 from napari_lacpattern.review.mapper import Lesson
 from napari_lacpattern.review.review import Review
 
@@ -31,7 +32,7 @@ _REACH = 1.0
 _NOTHING_TO_LEARN = "There is too little to learn from; correct or accept some tissue first"
 
 
-def learn(review: Review, progress: Progress = silent, encoder: str | None = None) -> None:
+def learn(review: Review, progress: Progress = silent, encoder: str | None = None) -> Edit:
     """Fit a head to the corrections and re-map what was mapped, as one step that can be undone.
 
     The features are the base's own if it has any, and otherwise those of `encoder`.
@@ -57,7 +58,7 @@ def learn(review: Review, progress: Progress = silent, encoder: str | None = Non
     mapped = mapper.prediction.cells >= State.PROVISIONAL if mapper.prediction else labels > 0
     lattice = DenseNetwork(features.encoder, head).lattice
     lesson = Lesson(base.info.digest if base else None, encoder, lattice, head)
-    review.history.add(lesson.edit(review.workspace.author))
+    review.history.add(edit := lesson.edit(review.workspace.author))
 
     analysis = mapper.analysis()
     assert analysis is not None
@@ -68,6 +69,7 @@ def learn(review: Review, progress: Progress = silent, encoder: str | None = Non
         and mapped[analysis.cells_under(job).slices].any()
     ]
     analysis.finish(progress, again)
+    return edit
 
 
 def save_model(review: Review, folder: Path) -> None:

@@ -17,6 +17,7 @@ from napari_lacpattern.models.encoder import Encoder
 from napari_lacpattern.models.head import Head
 from napari_lacpattern.models.model import Model, ModelInfo, load_model
 from napari_lacpattern.models.network import Lattice
+from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.review.history import Edit, History
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.slide import Slide
@@ -79,6 +80,11 @@ class Mapper:
         return self.prediction.model if self.prediction else None
 
     @property
+    def is_unfinished(self) -> bool:
+        tried, wanted = self.prediction.progress if self.prediction else (0, 0)
+        return tried < wanted
+
+    @property
     def lesson(self) -> Lesson | None:
         """The newest one in force for this base. Each is learned afresh from all corrections."""
         digest = self.base_info and self.base_info.digest
@@ -95,7 +101,8 @@ class Mapper:
             self._base, self.base_info = model, model.info if model else None
             self._analysis = None
             self._follow()
-        self._workspace.set_model(self._slide, self.base_info)
+        if self.base_info != self._workspace.model_of(self._slide):
+            self._workspace.set_model(self._slide.fingerprint, self.base_info)
 
     def require_fitting(self, model: Model) -> None:
         if model.drawn_slides_only and not self._slide.is_synthetic:
@@ -149,6 +156,14 @@ class Mapper:
                         continue
                     self._analysis = Analysis(self._slide, model, prediction)
         return self._analysis
+
+    def finish(self, progress: Progress = silent) -> list[str]:
+        """Map all the tissue. Returns what went wrong: those areas count as unread."""
+        if self.is_unfinished and (analysis := self.analysis()):
+            analysis.model.warm_up()
+            analysis.finish(progress)
+            return analysis.errors
+        return []
 
     def tissue_changed(self, box: Box) -> None:
         if self.prediction:

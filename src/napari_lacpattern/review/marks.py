@@ -54,4 +54,5 @@ class Marks:
             )
             for now, then in zip(part.slices, drawn.slices, strict=True)
         )
-        return np.pad(values, 1, constant_values=_UNTOUCHED).take(rows, 0).take(columns, 1)
+        framed: Bytes = np.pad(values, 1, constant_values=_UNTOUCHED)
+        return np.asarray(framed[np.ix_(rows, columns)])

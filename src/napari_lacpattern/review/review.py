@@ -13,6 +13,7 @@ from psygnal import Signal
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Bytes, Grid, Mask, Patch
+from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.inference.cells import LABEL_BITS, State
 from napari_lacpattern.review.history import Edit, History
 from napari_lacpattern.review.mapper import Mapper
@@ -41,7 +42,7 @@ class Review:
         self.cells: Bytes = np.zeros(grid.shape, np.uint8)
         self._counts = np.bincount([0], [self.cells.size], 256).astype(np.int64)
         self._lock = threading.Lock()
-        self._found_tissue = self._find_tissue()
+        self._found_tissue = cached_tissue(slide, grid, self.cache)
         self._corrections = Marks("labels", grid, slide.require_mpp())
         self._added_tissue = Marks("tissue", grid, slide.require_mpp())
         for marks in (self._corrections, self._added_tissue):
@@ -54,10 +55,16 @@ class Review:
 
     @classmethod
     def open(cls, workspace: Workspace, path: Path | str, mpp: float | str | None = None) -> Self:
-        with contextlib.ExitStack() as on_failure:
-            review = cls(workspace, on_failure.enter_context(workspace.open_slide(path, mpp)))
-            on_failure.pop_all()
-        return review
+        return cls.of(workspace, workspace.open_slide(path, mpp))
+
+    @classmethod
+    def of(cls, workspace: Workspace, slide: Slide) -> Self:
+        """Take over an open slide, closing it if it cannot be reviewed."""
+        try:
+            return cls(workspace, slide)
+        except BaseException:
+            slide.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -138,14 +145,13 @@ class Review:
             self.cells[where] = cells
         self.changed.emit(box)
 
-    def _find_tissue(self) -> Mask:
-        store = self.cache.store("tissue", tissue.VERSION)
-        mask = store.get()
-        if mask is None:
-            mask, read_whole = tissue.find_tissue(self.slide, self.grid)
-            if read_whole:
-                with contextlib.suppress(
-                    UserError
-                ):  # A full disk must not bar the way to a review.
-                    store.put(mask)
-        return mask
+
+def cached_tissue(slide: Slide, grid: Grid, cache: SlideCache) -> Mask:
+    store = cache.store("tissue", tissue.VERSION)
+    mask = store.get()
+    if mask is None:
+        mask, read_whole = tissue.find_tissue(slide, grid)
+        if read_whole:
+            with contextlib.suppress(UserError):  # A full disk must not bar the way to a review.
+                store.put(mask)
+    return mask

@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS cases (
     id TEXT PRIMARY KEY,
     name TEXT NOT NULL,
     findings TEXT NOT NULL,
-    changed TEXT NOT NULL
+    changed REAL NOT NULL  -- Seconds since 1970.
 );
 
 CREATE TABLE IF NOT EXISTS case_slides (

@@ -71,10 +71,9 @@ class Workspace:
         )
         return ModelInfo.model_validate_json(rows[0][0]) if rows else None
 
-    def set_model(self, slide: Slide, model: ModelInfo | None) -> None:
-        if model != self.model_of(slide):
-            values = (model and model.model_dump_json(), slide.fingerprint)
-            self.database.save(("UPDATE slides SET model = ? WHERE fingerprint = ?", values))
+    def set_model(self, fingerprint: str, model: ModelInfo | None) -> None:
+        values = (model.model_dump_json() if model else None, fingerprint)
+        self.database.save(("UPDATE slides SET model = ? WHERE fingerprint = ?", values))
 
     def case_of(self, fingerprint: str) -> str | None:
         """The id of the case, of those that hold the slide, that was changed last."""

@@ -20,6 +20,7 @@ READERS = {
     **dict.fromkeys([".mrxs", ".dcm", ".bif", ".vms", ".vmu", ".svslide"], (_OPENSLIDE,)),
     **dict.fromkeys([".png", ".jpg", ".jpeg"], (_PICTURE,)),
 }
+_LARGEST_FIELD_PX = 8192
 
 
 def open_reader(path: Path) -> Reader:
@@ -35,6 +36,28 @@ def open_reader(path: Path) -> Reader:
         except Exception as error:  # On a damaged file these libraries raise almost anything.
             causes.append(f"{reader.name}: {one_line(error)}")
     raise UserError(f"{path}: cannot be opened ({'; '.join(causes)})")
+
+
+def is_whole_slide(path: Path) -> bool:
+    """Whether to claim a file in napari. A TIFF must be one tiled colour picture, not a stack."""
+    if _PICTURE in READERS.get(path.suffix.lower(), (_PICTURE,)):
+        return False
+    try:
+        if path.suffix.lower() == ".dcm":
+            import openslide
+
+            return openslide.OpenSlide.detect_format(path) is not None
+        if path.suffix.lower() in (".tif", ".tiff"):
+            import tifffile
+
+            with tifffile.TiffFile(path) as tiff:
+                series = tiff.series[0]
+                is_large = series.keyframe.is_tiled or max(series.shape) > _LARGEST_FIELD_PX
+                is_colour = series.axes == "YXS" and series.dtype == "uint8"
+                return bool(is_large and is_colour)
+    except Exception:  # Whatever it is, napari's own reader may know better.
+        return False
+    return True
 
 
 def find_slides(paths: Iterable[Path]) -> list[Path]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from pathlib import Path
 
 from napari_lacpattern.errors import UserError
 
@@ -15,6 +16,13 @@ _MAX_ASPECT = 1.05
 
 class PixelSizeError(UserError):
     """The slide can be viewed, but nothing can be measured until the user gives its pixel size."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}; give it in the window, or with --mpp"
 
 
 def parse_mpp(value: object) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -35,6 +36,8 @@ class Slide:
         self.path = Path(path).absolute()
         given = None if mpp is None else parse_mpp(mpp)
         self.reader = open_reader(self.path)
+        # A thread may still be reading when its owner moves on, so the last user closes the file.
+        self._close = weakref.finalize(self, self.reader.close)
         self.width, self.height = self.reader.level_sizes[0]
         if max(self.width, self.height) > MAX_SIDE_PX:
             raise UserError(f"{self.path}: more than {MAX_SIDE_PX:,} pixels a side")
@@ -48,7 +51,7 @@ class Slide:
         self.close()
 
     def close(self) -> None:
-        self.reader.close()
+        self._close()
 
     @cached_property
     def fingerprint(self) -> str:
@@ -74,13 +77,11 @@ class Slide:
     def require_mpp(self) -> float:
         if self.mpp is None:
             stated = self.reader.stated_mpp[0]
-            cause = f"an implausible pixel size ({stated} µm)" if stated else "no pixel size"
-            raise PixelSizeError(f"{self.path}: the file gives {cause}; set it with --mpp")
+            cause = f"an implausible pixel size ({stated!s:.8} µm)" if stated else "no pixel size"
+            raise PixelSizeError(self.path, f"the file gives {cause}")
         if max(self.width, self.height) * self.mpp > MAX_SIDE_MM * 1000:
-            raise PixelSizeError(
-                f"{self.path}: at {self.mpp:g} µm a pixel it is over {MAX_SIDE_MM} mm a side; "
-                "set the pixel size with --mpp"
-            )
+            cause = f"a pixel size of {self.mpp:g} µm would make it over {MAX_SIDE_MM} mm a side"
+            raise PixelSizeError(self.path, cause)
         return self.mpp
 
     @property

@@ -1,0 +1,30 @@
+"""Plain text, to paste into a laboratory system."""
+
+from __future__ import annotations
+
+from napari_lacpattern.report import wording
+from napari_lacpattern.report.report import Report
+
+
+def as_text(report: Report) -> str:
+    facts = wording.headline(report) | wording.specimen(report)
+    sections = {
+        "Growth patterns": [
+            f"{label.title}: {wording.share(report, label)} "
+            f"(measured {wording.tenths(report.measured_percent, label)})"
+            for label in wording.present(report)
+        ],
+        "To be decided by the pathologist": report.needs_decision,
+        "Slides": [f"{slide.name}: {wording.slide_line(slide)}" for slide in report.slides],
+    }
+    paragraphs = [
+        [wording.TITLE, *[f"Case: {report.case}"] * bool(report.case), wording.status(report)],
+        [f"{name}: {value}" for name, value in facts.items()],
+        *[
+            [f"{name}:", *(f"  {line}" for line in lines)]
+            for name, lines in sections.items()
+            if lines
+        ],
+        [*wording.notes(report), report.notice],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs) + "\n"

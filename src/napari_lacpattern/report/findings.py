@@ -1,0 +1,66 @@
+"""What the pathologist states about a case. It has the last word over the map."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
+
+from napari_lacpattern.classes import PATTERNS, ClassName, Label
+from napari_lacpattern.errors import UserError, one_line
+from napari_lacpattern.report.rules import ICD_O, STEP
+
+MAX_SIZE_MM = 500
+
+
+class Findings(BaseModel, frozen=True, extra="forbid"):
+    specimen: Literal["resection", "biopsy"] | None = None
+    prior_therapy: bool = False
+    mucinous: bool | None = None
+    percent: dict[ClassName, int] | None = None
+    """Final percentages, in place of those from the map."""
+    present_below_5: tuple[ClassName, ...] = ()
+    """Goes with `percent`."""
+    predominant: ClassName | None = None
+    """Settles a tie. It is ignored once the percentages leave no such choice."""
+    looked_for: tuple[ClassName, ...] = ()
+    """Patterns that the model lacks, for which the pathologist has searched the slides."""
+    grade_pure_lepidic: bool | None = None
+    total_size_mm: float | None = Field(default=None, gt=0, le=MAX_SIZE_MM)
+    invasive_size_mm: float | None = Field(default=None, ge=0, le=MAX_SIZE_MM)
+
+    def updated(self, **changes: Any) -> Self:
+        try:
+            return self.model_validate(self.model_dump() | changes)
+        except ValidationError as error:
+            raise UserError(one_line(error)) from error
+
+    @field_validator("total_size_mm", "invasive_size_mm", mode="before")
+    @classmethod
+    def _as_typed(cls, size: object) -> object:
+        """`12,5` and `12.5 mm` are both 12.5."""
+        if isinstance(size, str):
+            return size.lower().replace(",", ".").strip().removesuffix("mm").strip() or None
+        return size
+
+    @field_validator("percent")
+    @classmethod
+    def _in_steps(cls, percent: dict[Label, int] | None) -> dict[Label, int] | None:
+        if percent is None:
+            return None
+        for label, value in percent.items():
+            if label not in PATTERNS:
+                raise ValueError(f"{label.text} is not a growth pattern")
+            if value < 0 or value % STEP:
+                raise ValueError(f"{label.text} {value} is not a step of {STEP}")
+        if sum(percent.values()) != 100:
+            raise ValueError(f"the total is {sum(percent.values())}, not 100")
+        return {label: percent.get(label, 0) for label in PATTERNS}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.predominant and self.predominant not in ICD_O:
+            raise ValueError(f"{self.predominant.text} does not name a subtype")
+        if self.total_size_mm and (self.invasive_size_mm or 0) > self.total_size_mm:
+            raise ValueError("the invasive size is larger than the total size")
+        return self

@@ -1,0 +1,72 @@
+"""What one slide brings to a report."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from napari_lacpattern.classes import PATTERNS, ClassName, Label
+from napari_lacpattern.inference.cells import BY_A_PERSON, State
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.totals import Totals, count
+
+SlideState = Literal["not analysed", "provisional", "analysed", "reviewed", "missing", "failed"]
+
+
+class SlideMeasures(BaseModel, frozen=True):
+    name: str
+    fingerprint: str = ""
+    included: bool = True
+    state: SlideState
+    problem: str | None = None
+    synthetic: bool = False
+    mpp: float | None = None
+    tissue_mm2: float = 0
+    areas_mm2: dict[ClassName, float] = {}
+    model_areas_mm2: dict[ClassName, float] = {}
+    """Before any correction, but with what the model has learned from them."""
+    corrected_mm2: float = 0
+    not_analysed_mm2: float = 0
+    provisional_mm2: float = 0
+    unread_mm2: float = 0
+    model: str | None = None
+    model_hash: str | None = None
+    model_lacks: tuple[ClassName, ...] = ()
+    """Patterns that cannot appear in the part of the map that is the model's."""
+    edits: tuple[str, ...] = ()
+    """Ids of the edits in force."""
+
+
+def measure(review: Review, *, with_model_areas: bool = True) -> SlideMeasures:
+    totals, prediction, edits = review.totals, review.mapper.prediction, review.history.edits
+    corrected = totals.mm2(*BY_A_PERSON)
+    unfinished = totals.mm2(State.WAITING, State.UNREAD, State.PROVISIONAL)
+    state: SlideState = "reviewed" if corrected else "analysed"
+    if unfinished:
+        state = "provisional" if totals.coverage else "not analysed"
+    said: dict[Label, float] = {}
+    lacks: list[Label] = []
+    if prediction and with_model_areas:
+        said = Totals(count(prediction.cells * review.tissue), totals.cell_mm2).areas_mm2
+    if prediction and totals.mm2(State.PROVISIONAL, State.FINAL):
+        lacks = [pattern for pattern in PATTERNS if pattern not in prediction.classes]
+    return SlideMeasures(
+        name=review.slide.path.name,
+        fingerprint=review.slide.fingerprint,
+        state=state if totals.tissue_mm2 else "failed",
+        problem=None if totals.tissue_mm2 else "no tissue was found on it",
+        synthetic=review.slide.is_synthetic,
+        mpp=review.slide.mpp,
+        tissue_mm2=totals.tissue_mm2,
+        areas_mm2=totals.areas_mm2,
+        model_areas_mm2=said,
+        corrected_mm2=corrected,
+        not_analysed_mm2=totals.mm2(State.WAITING),
+        provisional_mm2=totals.mm2(State.PROVISIONAL),
+        unread_mm2=totals.mm2(State.UNREAD),
+        model=prediction.model.title if prediction else None,
+        model_hash=prediction.model.digest if prediction else None,
+        model_lacks=tuple(lacks),
+        edits=tuple(edit.id for edit in edits),
+    )

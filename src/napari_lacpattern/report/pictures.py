@@ -1,0 +1,91 @@
+"""Pictures for reports. They come from the scan itself, never from its label or macro image."""
+
+from __future__ import annotations
+
+import io
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from napari_lacpattern.classes import Label
+from napari_lacpattern.geometry import Box, Bytes, Patch, Point, Rect
+from napari_lacpattern.inference.cells import LABEL_BITS, State
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.slide.slide import Slide, UnreadError
+
+FIELD_UM = 400
+_OPACITY = 0.5
+_COLOURS = np.array([label.rgb for label in Label], np.uint8)
+_UNFINISHED_GREY = 90
+
+
+class Spot(NamedTuple):
+    """The place that lies deepest inside a class."""
+
+    depth_um: float
+    centre: Point
+
+
+def map_picture(review: Review, side_px: int = 1100, *, overlay: bool = True) -> Image.Image:
+    """The tissue with its map over it. What has no final label is hatched."""
+    grid = review.grid
+    tissue = Patch.trimmed(grid.box, review.cells > 0)
+    box = tissue.box.grown(max(tissue.box.shape) // 25).clipped(grid.box) if tissue else grid.box
+    mpp = max(box.shape) * grid.cell_um / side_px
+    shown = box.rect(grid.cell_um).cells(mpp)
+    pixels = review.slide.read(shown, mpp)
+    if not overlay:
+        return Image.fromarray(pixels)
+    cells = grid.resample(review.cells, shown, mpp)
+    labels = cells & LABEL_BITS
+    tinted = cv2.addWeighted(pixels, 1 - _OPACITY, _COLOURS.take(labels, axis=0), _OPACITY, 0)
+    pixels = np.where(labels[..., None] > 0, tinted, pixels).astype(np.uint8)
+    unfinished = (cells > State.GLASS) & (cells < State.FINAL)
+    if unfinished.any():
+        pixels[unfinished & (np.indices(cells.shape).sum(axis=0) % 9 < 2)] = _UNFINISHED_GREY
+    return _with_scale_bar(pixels, mpp)
+
+
+def thumbnail(review: Review) -> Image.Image | None:
+    try:
+        return map_picture(review, 144, overlay=False)
+    except UnreadError:
+        return None
+
+
+def deepest_spot(review: Review, label: Label) -> Spot:
+    step = 1 + max(review.grid.shape) // 600
+    inside = np.pad(review.cells[::step, ::step] & LABEL_BITS == label.value, 1)
+    depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_3)
+    _, deepest, _, (column, row) = cv2.minMaxLoc(depth)
+    x, y = (((index - 1) * step + 0.5) * review.grid.cell_um for index in (column, row))
+    return Spot(deepest * step * review.grid.cell_um, (x, y))
+
+
+def field_picture(slide: Slide, centre: Point, side_px: int = 480) -> Image.Image:
+    mpp = FIELD_UM / side_px
+    corner = Rect(*centre * 2).cells(mpp).grown(side_px // 2)
+    return _with_scale_bar(slide.read(Box.of((side_px, side_px), *corner[:2]), mpp), mpp)
+
+
+def encoded(picture: Image.Image, format: str = "JPEG") -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, format, quality=88, compress_level=1)
+    return buffer.getvalue()
+
+
+def _with_scale_bar(pixels: Bytes, mpp: float) -> Image.Image:
+    picture = Image.fromarray(pixels)
+    lengths = [m * 10**e for e in range(6) for m in (1, 2, 5)]
+    um = max([n for n in lengths if n <= picture.width * mpp / 3.9], default=1)
+    size = max(picture.size) // 55 + 14
+    draw, bottom = ImageDraw.Draw(picture), picture.height - size // 2
+    draw.rectangle((size, bottom - size // 3, size + um / mpp, bottom), "black", "white")
+    text = f"{um / 1000:g} mm"  # Pillow's own font has no µ.
+    font = ImageFont.load_default(size)
+    draw.text(
+        (size, bottom - size // 2), text, "black", font, "ld", stroke_width=2, stroke_fill="white"
+    )
+    return picture

@@ -1,0 +1,120 @@
+"""The numbers of a case. Its JSON is what is exported, and what a sign-off freezes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, computed_field
+
+from napari_lacpattern.classes import CLASSES, PATTERNS, ClassName, Label
+from napari_lacpattern.report import rules
+from napari_lacpattern.report.decisions import Doubt, decide, why_ungraded
+from napari_lacpattern.report.findings import Findings
+from napari_lacpattern.report.measures import SlideMeasures
+
+FORMAT = 1
+RESEARCH_USE = "For research use only. Not validated for diagnosis."
+
+
+class Signature(BaseModel, frozen=True):
+    name: str
+    time: datetime
+    version: int
+    reason: str = ""
+    """Why an earlier version was amended."""
+
+
+class Report(BaseModel, frozen=True):
+    format: int = FORMAT
+    notice: str = RESEARCH_USE
+    case: str
+    signature: Signature | None = None
+    percent: dict[ClassName, int] | None
+    """The pathologist's, if `findings` has them, and otherwise `proposed_percent`."""
+    present_below_5: list[ClassName]
+    predominant: ClassName | None
+    icd_o: str | None
+    grade: int | None
+    ungraded_because: str | None
+    doubts: list[Doubt]
+    invasive_size_mm: float | None
+    invasive_size_method: Literal["measured", "estimated"] | None
+    coverage: float
+    areas_mm2: dict[ClassName, float]
+    measured_percent: dict[ClassName, float] | None
+    proposed_percent: dict[ClassName, int] | None
+    model_percent: dict[ClassName, float] | None
+    findings: Findings
+    slides: list[SlideMeasures]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> Literal["provisional", "signed"]:
+        return "signed" if self.signature else "provisional"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def needs_decision(self) -> list[str]:
+        return [doubt.text for doubt in self.doubts]
+
+
+def make_report(
+    slides: Iterable[SlideMeasures], findings: Findings | None = None, case: str = ""
+) -> Report:
+    """Pool the slides as one tumour. A slide that is there twice counts once."""
+    findings = findings or Findings()
+    unique = list({slide.fingerprint or slide.name: slide for slide in slides}.values())
+    counted = [slide for slide in unique if slide.included]
+    areas = _pooled([slide.areas_mm2 for slide in counted])
+    measured = rules.shares(areas)
+    proposed = rules.in_steps(measured) if measured else None
+    percent = findings.percent or proposed
+    present = findings.present_below_5 if findings.percent else [p for p in PATTERNS if areas[p]]
+    predominant, grade, doubts = decide(counted, areas, findings)
+    ungraded = why_ungraded(findings)
+    if not ungraded and grade is None and not doubts and percent:
+        ungraded = "purely lepidic"
+    size = findings.invasive_size_mm
+    if size is None and findings.total_size_mm and percent and not doubts:
+        size = round(findings.total_size_mm * (100 - percent[Label.LEPIDIC]) / 100, 1) or None
+    tissue = math.fsum(slide.tissue_mm2 for slide in counted)
+    blank = math.fsum(slide.not_analysed_mm2 + slide.unread_mm2 for slide in counted)
+    return Report(
+        case=case,
+        percent=percent,
+        present_below_5=sorted(
+            (p for p in present if percent and percent.get(p) == 0), key=lambda label: label.text
+        ),
+        predominant=predominant,
+        icd_o=rules.ICD_O[predominant] if predominant and not findings.mucinous else None,
+        grade=grade,
+        ungraded_because=ungraded,
+        doubts=doubts,
+        invasive_size_mm=size,
+        invasive_size_method=(
+            None
+            if size is None
+            else "estimated"
+            if findings.invasive_size_mm is None
+            else "measured"
+        ),
+        coverage=max(0, 1 - blank / tissue) if tissue else 0,
+        areas_mm2=areas,
+        measured_percent=measured_percent(areas),
+        proposed_percent=proposed,
+        model_percent=measured_percent(_pooled([slide.model_areas_mm2 for slide in counted])),
+        findings=findings,
+        slides=unique,
+    )
+
+
+def measured_percent(areas: Mapping[Label, float]) -> dict[Label, float] | None:
+    exact = rules.shares(areas)
+    return {label: round(float(share), 3) for label, share in exact.items()} if exact else None
+
+
+def _pooled(areas: Sequence[Mapping[Label, float]]) -> dict[Label, float]:
+    return {label: round(math.fsum(a.get(label, 0) for a in areas), 6) for label in CLASSES}
