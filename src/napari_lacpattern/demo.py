@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import tempfile
 from pathlib import Path
 
+from napari_lacpattern.classes import Label
+from napari_lacpattern.files import replacing
 from napari_lacpattern.geometry import Grid
 from napari_lacpattern.inference.cache import SlideCache
+from napari_lacpattern.models.built_in import BUILT_IN_ENCODER
 from napari_lacpattern.models.card import CARD
 from napari_lacpattern.models.export import machine_cache
+from napari_lacpattern.models.hub import NotServedError
+from napari_lacpattern.models.model import load_model
 from napari_lacpattern.progress import Progress, silent
+from napari_lacpattern.report.case import Case
+from napari_lacpattern.report.document import compile_document
+from napari_lacpattern.report.exports import EXPORTS, write_report
+from napari_lacpattern.report.pictures import map_picture
+from napari_lacpattern.report.report import Report, measured_percent
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.synthetic import draw_slide
 from napari_lacpattern.training.fields import Field, Labelled
@@ -18,6 +31,8 @@ from napari_lacpattern.training.recipes import Options, train
 
 TRAINING_SEED = 1
 REVIEW_SEED = 2
+
+log = logging.getLogger(__name__)
 
 
 def demo_slide(folder: Path | None = None) -> Path:
@@ -39,5 +54,27 @@ def demo_model(folder: Path | None = None, progress: Progress = silent) -> Path:
                 grid = Grid(drawn.mpp, drawn.truth.shape)
                 labelled = contextlib.nullcontext(Labelled(slide, grid, drawn.truth, SlideCache()))
                 field = Field(path.name, lambda: labelled, slide.fingerprint, synthetic=True)
-                train([field], out, Options(drawn_slides_only=True), progress)
+                try:
+                    train([field], out, Options(drawn_slides_only=True), progress)
+                except NotServedError:
+                    log.warning(
+                        "No pretrained encoder could be downloaded; using built-in filters."
+                    )
+                    options = Options(drawn_slides_only=True, encoder=BUILT_IN_ENCODER)
+                    train([field], out, options, progress)
     return out
+
+
+def map_demo(
+    workspace: Workspace, out: Path, device: str = "auto", progress: Progress = silent
+) -> tuple[Report, dict[Label, float] | None]:
+    """Write the slide, its model, its map and its report. Returns that and the drawn shares."""
+    slide, model = demo_slide(out), load_model(demo_model(out, progress), device=device)
+    with Review.open(workspace, slide) as review, replacing(out / "map.png") as picture:
+        review.mapper.use(model)
+        review.mapper.finish(progress)
+        map_picture(review, 1536).save(picture)
+    document = compile_document(Case.pooling(workspace, [slide]), illustrated=True)
+    for suffix in EXPORTS:
+        write_report(document, out / f"report{suffix}")
+    return document.report, measured_percent(draw_slide(REVIEW_SEED).areas_mm2)

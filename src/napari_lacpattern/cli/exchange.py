@@ -1,0 +1,71 @@
+"""`import` and `export`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from napari_lacpattern.annotations.dataset import write_dataset
+from napari_lacpattern.annotations.formats import FORMATS
+from napari_lacpattern.annotations.mapping import UnknownLabelsError
+from napari_lacpattern.annotations.transfer import export_annotations, import_annotations
+from napari_lacpattern.classes import Label, parse_class
+from napari_lacpattern.cli.console import complain, printable
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.inference.cells import State
+from napari_lacpattern.progress import Progress
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.workspace import Workspace
+from napari_lacpattern.slide.formats import find_slides
+from napari_lacpattern.slide.pixel_size import parse_mpp
+
+
+def import_file(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
+    chosen = dict(map(_choice, arguments.map))
+    with Review.open(workspace, arguments.slide, arguments.mpp) as review:
+        try:
+            print(printable(str(import_annotations(review, arguments.annotations, chosen))))
+        except UnknownLabelsError as error:
+            hint = "give each --map LABEL=CLASS, or LABEL=skip"
+            raise UserError(f"{arguments.annotations}: {error}; {hint}") from error
+
+
+def export(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
+    out: Path = arguments.out
+    format, source, paths = arguments.format, arguments.source, find_slides(arguments.slides)
+    if format not in (*FORMATS, "dataset"):
+        raise UserError(f"--format {format}: use one of {', '.join(FORMATS)}, dataset")
+
+    def reviews() -> Iterator[Review]:
+        for path in paths:
+            with Review.open(workspace, path, arguments.mpp) as review:
+                lacking = review.totals.mm2(State.WAITING, State.UNREAD, State.PROVISIONAL)
+                yield review
+                if source == "map" and lacking:
+                    complain(f"{path}: {lacking:.1f} mm² has no final label yet, and is left out")
+
+    if format == "dataset":
+        mpp = parse_mpp(arguments.image_mpp)
+        count = write_dataset(out, reviews(), source=source, mpp=mpp, progress=progress)
+        print(f"Wrote {count} images to {out}")
+        return
+    stems = [path.stem.casefold() for path in paths]
+    for review in reviews():
+        target, stem = out, review.slide.path.stem
+        if len(paths) > 1 or out.is_dir():
+            if stems.count(stem.casefold()) > 1:
+                stem += f"-{review.slide.fingerprint[:8]}"
+            target = out / (stem + FORMATS[format].suffix)
+        export_annotations(review, target, format, source)
+        print(f"Wrote {target}")
+
+
+def _choice(text: str) -> tuple[str, Label | None]:
+    label, separator, name = text.rpartition("=")
+    try:
+        if not separator:
+            raise ValueError("expected LABEL=CLASS")
+        return label, None if name.strip().lower() == "skip" else parse_class(name)
+    except ValueError as error:
+        raise UserError(f"--map {text}: {error}") from error

@@ -1,0 +1,116 @@
+"""The commands and their options. It imports nothing of the product, so that help is instant."""
+
+from __future__ import annotations
+
+import argparse
+from argparse import ArgumentParser, BooleanOptionalAction
+from pathlib import Path
+from typing import Any, NoReturn
+
+_SHARED: dict[str, dict[str, Any]] = {
+    "--mpp": {"help": "the slides' pixel size in µm; it is remembered"},
+    "--model": {"metavar": "M", "help": "a model's folder or Hugging Face id"},
+    "--device": {"default": "auto", "metavar": "D", "help": "auto, cpu, cuda, cuda:N or mps"},
+    "--json": {"action": "store_true", "help": "print one JSON object"},
+}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def build_parser() -> ArgumentParser:
+    common = _Parser(add_help=False)
+    common.add_argument(
+        "--workspace",
+        type=Path,
+        metavar="DIR",
+        default=argparse.SUPPRESS,
+        help="where reviews are kept (default: LACPATTERN_WORKSPACE, or your data folder)",
+    )
+    parser = _Parser(
+        prog="lacpattern",
+        description="Review growth patterns in lung adenocarcinoma. For research use only.",
+        parents=[common],
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, module: str, summary: str, shared: str = "") -> Any:
+        sub = commands.add_parser(name, help=summary, description=summary, parents=[common])
+        sub.set_defaults(run=f"{module}:{name.replace('import', 'import_file')}")
+        for option in shared.split():
+            sub.add_argument(option, **_SHARED[option])
+        return sub.add_argument
+
+    add = command("demo", "window", "try it on a drawn slide", "--device")
+    add("--headless", action="store_true", help="write a picture and a report; open no window")
+    add("--out", type=Path, metavar="DIR", help="where to write (default: lacpattern-demo)")
+
+    add = command("view", "window", "review the slides of one tumour", "--model --mpp --device")
+    add("slides", nargs="*", type=Path, metavar="SLIDE")
+
+    add = command("info", "slides", "describe a slide or an annotation file", "--json --mpp")
+    add("file", type=Path, metavar="SLIDE|ANNOTATIONS")
+
+    add = command("predict", "slides", "map slides or folders", "--model --mpp --device --json")
+    add("slides", nargs="+", type=Path, metavar="SLIDE")
+    add("--votes", type=int, choices=(1, 9), help="9 (default), or 1 for a quicker, coarser map")
+    add("--scheduler", metavar="ADDRESS", help="a dask.distributed scheduler to run on")
+    add("--out", type=Path, metavar="FILE.csv", help="write the table of the cohort")
+
+    add = command("report", "cases", "percentages and grade of one tumour", "--json --mpp")
+    add("slides", nargs="*", type=Path, metavar="SLIDE")
+    add("--out", type=Path, metavar="FILE", help=".csv, .json, .txt, .html or .pdf")
+    add("--case", metavar="NAME", help="a saved case, in place of slides; as signed, if it is")
+    add("--version", type=int, metavar="N", help="an earlier signed version; 0 for the draft")
+
+    add = command("case", "cases", "list cases, or make or change one", "--mpp")
+    add("name", nargs="?", metavar="NAME")
+    for verb in ("add", "remove", "include", "exclude"):
+        add(f"--{verb}", nargs="+", type=Path, default=[], metavar="SLIDE")
+    add("--specimen", type=str.lower, choices=("resection", "biopsy"))
+    add("--prior-therapy", action=BooleanOptionalAction)
+    add("--mucinous", action=BooleanOptionalAction)
+    add("--grade-pure-lepidic", action=BooleanOptionalAction, help="whether it is invasive")
+    add("--percent", metavar="PATTERN=N,...", help="final percentages (N may be <5), or 'none'")
+    add("--predominant", metavar="PATTERN", help="settle a tie")
+    add("--looked-for", metavar="PATTERN,...", help="patterns that the model lacks")
+    add("--total-size", metavar="MM")
+    add("--invasive-size", metavar="MM")
+
+    add = command("sign", "cases", "freeze a case's result")
+    add("name", metavar="NAME")
+    add("--by", required=True, metavar="PERSON")
+    add("--reason", default="", help="why a signed case is amended")
+
+    add = command("import", "exchange", "add annotations to a slide as corrections", "--mpp")
+    add("slide", type=Path, metavar="SLIDE")
+    add("annotations", type=Path, metavar="ANNOTATIONS")
+    add("--map", action="append", default=[], metavar="LABEL=CLASS", help="CLASS may be 'skip'")
+
+    add = command("export", "exchange", "write corrections or maps", "--mpp")
+    add("slides", nargs="+", type=Path, metavar="SLIDE")
+    add("--format", required=True, type=str.lower, help="geojson, imagescope, asap or dataset")
+    add("--out", required=True, type=Path, metavar="PATH", help="a folder, for several slides")
+    add("--source", choices=("corrections", "map"), default="corrections")
+    add("--image-mpp", default="1", metavar="MPP", help="a data set's pixel size (default: 1)")
+
+    add = command("train", "training", "train a model", "--mpp --device")
+    add("data", nargs="+", type=Path, metavar="DATASET|SLIDE")
+    add("--out", required=True, type=Path, metavar="MODEL")
+    recipes = "quick (default), finetune, alexnet, alexnet-pretrained, googlenet, resnet50, deeplab"
+    add("--recipe", default="quick", type=str.lower, metavar="R", help=recipes)
+    add("--epochs", type=int, metavar="N")
+    add("--encoder", metavar="E", help="a timm model's folder or Hugging Face id, or 'built-in'")
+    add("--seed", type=int, default=0, metavar="N")
+    add("--wsinfer", action="store_true", help="also save a tile model in WSInfer's format")
+
+    add = command("evaluate", "training", "score a model against labels", "--mpp --device --json")
+    add("data", nargs="+", type=Path, metavar="DATASET|SLIDE")
+    add("--model", required=True, **_SHARED["--model"])
+    add("--plot", type=Path, metavar="FILE.png", help="draw the confusion matrix and ROC curves")
+
+    add = command("cache", "slides", "show the cache's size; it holds no corrections")
+    add("--clear", action="store_true", help="delete it; maps are computed again when needed")
+    return parser

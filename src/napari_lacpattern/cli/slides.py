@@ -1,0 +1,120 @@
+"""`info`, `predict` and `cache`."""
+
+from __future__ import annotations
+
+import functools
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from napari_lacpattern import cohort
+from napari_lacpattern.classes import PATTERNS
+from napari_lacpattern.cli.console import complain, print_json, print_table
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.files import replacing
+from napari_lacpattern.models.devices import choose_device
+from napari_lacpattern.models.hub import DEFAULT_MODEL
+from napari_lacpattern.models.model import Model, ModelInfo, load_model
+from napari_lacpattern.progress import Progress
+from napari_lacpattern.report import wording
+from napari_lacpattern.report.exports.table import csv_bytes, result_columns
+from napari_lacpattern.report.report import make_report
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.workspace import Workspace
+from napari_lacpattern.slide.formats import READERS, find_slides
+from napari_lacpattern.slide.slide import UnreadError
+
+
+def info(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
+    path: Path = arguments.file
+    is_slide = path.suffix.lower() in READERS or not path.is_file()
+    facts = _slide_facts(workspace, path, arguments.mpp) if is_slide else _annotation_facts(path)
+    if arguments.json:
+        return print_json(facts)
+    labels = [(f"{name!r}", f"{area:,.0f} px²") for name, area in facts.pop("labels", {}).items()]
+    return print_table([*facts.items(), *labels])
+
+
+def predict(arguments: Namespace, workspace: Workspace, progress: Progress) -> int:
+    paths, device = find_slides(arguments.slides), arguments.device
+    if arguments.scheduler:
+        device = "cpu"  # The GPUs are the workers'; here the model is only identified.
+    load = functools.cache(functools.partial(load_model, device=choose_device(device)))
+    if arguments.model:
+        load(
+            arguments.model, votes=arguments.votes or 9
+        )  # A bad model is one error, not one a slide.
+
+    def choose(last: ModelInfo | None) -> Model | None:
+        if arguments.model or last is None:
+            return load(arguments.model or DEFAULT_MODEL, votes=arguments.votes or 9)
+        return load(last.source, votes=arguments.votes or last.votes) if last.source else None
+
+    slides = []
+    options = {"mpp": arguments.mpp, "scheduler": arguments.scheduler, "device": arguments.device}
+    results = cohort.predict(workspace, paths, choose, progress=progress, **options)
+    for path, slide in zip(paths, results, strict=True):
+        if slide.problem:
+            complain(f"{path}: {slide.problem}")
+        slides.append(slide)
+    reports = [make_report([slide]) for slide in slides]
+    rows = [
+        {"slide": s.name, "status": s.state, "problem": s.problem, "tissue_mm2": s.tissue_mm2}
+        | result_columns(r)
+        for s, r in zip(slides, reports, strict=True)
+    ]
+    if arguments.out:
+        with replacing(arguments.out) as scratch:
+            scratch.write_bytes(csv_bytes(rows))
+    if arguments.json:
+        print_json({"slides": rows})
+    elif any(slide.tissue_mm2 for slide in slides):
+        header = ["slide", "status", "mm²", *(label.text for label in PATTERNS), "grade"]
+        lines = [
+            [
+                s.name,
+                s.state,
+                f"{s.tissue_mm2:.1f}",
+                *(wording.share(r, p) for p in PATTERNS),
+                r.grade,
+            ]
+            for s, r in zip(slides, reports, strict=True)
+        ]
+        print_table([header, *lines])
+    return any(slide.problem for slide in slides)
+
+
+def cache(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
+    if arguments.clear:
+        workspace.cache.clear()
+    print(f"{workspace.cache.folder}: {workspace.cache.size / 1e9:.2f} GB")
+
+
+def _slide_facts(workspace: Workspace, path: Path, mpp: str | None) -> dict[str, Any]:
+    with workspace.open_slide(path, mpp) as slide:
+        facts = {
+            "width": slide.width,
+            "height": slide.height,
+            "mpp": slide.mpp,
+            "tissue_mm2": None,
+            "downsamples": slide.downsamples,
+            "reader": slide.reader.name,
+            "fingerprint": slide.fingerprint,
+            "synthetic": slide.is_synthetic,
+        }
+        try:
+            review = Review(workspace, slide)
+        except UnreadError:
+            raise
+        except UserError as error:
+            return facts | {"problem": str(error).removeprefix(f"{slide.path}: ")}
+        model = review.mapper.info
+        return facts | {"tissue_mm2": review.totals.tissue_mm2, "model": model and model.title}
+
+
+def _annotation_facts(path: Path) -> dict[str, Any]:
+    from napari_lacpattern.annotations.formats import read_annotations
+
+    annotations = read_annotations(path)
+    labels = {label: region.area for label, region in annotations.regions.items()}
+    return {"format": annotations.format, "skipped": annotations.skipped, "labels": labels}

@@ -1,0 +1,81 @@
+"""`view` and `demo`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from napari_lacpattern.classes import PATTERNS
+from napari_lacpattern.cli.console import complain, print_table
+from napari_lacpattern.demo import demo_model, demo_slide, map_demo
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.models.devices import choose_device
+from napari_lacpattern.models.model import load_model
+from napari_lacpattern.progress import Progress
+from napari_lacpattern.report import wording
+from napari_lacpattern.review.workspace import Workspace
+from napari_lacpattern.slide.formats import find_slides
+
+
+def view(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
+    slides = find_slides(arguments.slides)
+    for path in slides:
+        workspace.open_slide(path, arguments.mpp).close()
+    if arguments.model:
+        load_model(arguments.model, device=arguments.device)
+    if obstacle := _why_no_window():
+        raise UserError(f"cannot open a window: {obstacle}")
+    _run_window(workspace, slides, arguments.model, arguments.device)
+
+
+def demo(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
+    obstacle = None if arguments.headless else _why_no_window()
+    if not (arguments.headless or obstacle):
+        slide, model = demo_slide(arguments.out), demo_model(arguments.out, progress)
+        return _run_window(workspace, [slide], str(model), arguments.device)
+    if obstacle:
+        complain(f"{obstacle}, so the demo writes files instead")
+    out = arguments.out or Path("lacpattern-demo")
+    report, truth = map_demo(workspace, out, arguments.device, progress)
+    rows = [
+        (
+            p.text,
+            wording.tenths(truth, p),
+            wording.tenths(report.measured_percent, p),
+            wording.share(report, p),
+        )
+        for p in PATTERNS
+    ]
+    print_table([("synthetic slide", "drawn", "mapped", "reported"), *rows])
+    return print(f"Wrote map.png and the report to {out}")
+
+
+def _why_no_window() -> str | None:
+    if sys.platform == "linux" and not (
+        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    ):
+        return "there is no display"
+    try:
+        import qtpy  # noqa: F401
+    except ImportError:
+        return "no Qt binding is installed (install the `qt` extra)"
+    return None
+
+
+def _run_window(
+    workspace: Workspace, slides: Sequence[Path], model: str | None, device: str
+) -> None:
+    import napari
+
+    from napari_lacpattern.ui.app import open_window
+
+    if device != "auto":
+        choose_device(device)
+    dock = open_window(workspace, slides, model=model, device=device)
+    bench = dock.bench
+    dock.main_window.showMaximized()
+    napari.run()
+    bench.close()
