@@ -1,0 +1,1 @@
+"""The reader, layers and dock widgets: the only code that imports napari or Qt."""

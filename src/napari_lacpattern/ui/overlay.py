@@ -1,0 +1,195 @@
+"""The layers over a slide. They only show a review: every edit goes through the review itself.
+
+They are multiscale, so a refresh costs what is on the screen, whatever the size of the slide.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import numpy as np
+from napari.layers import Image, Labels, Layer, Vectors
+from napari.utils import Colormap, DirectLabelColormap
+
+from napari_lacpattern.classes import CLASSES, Label
+from napari_lacpattern.geometry import Box, Bytes, Patch, Point
+from napari_lacpattern.inference.cells import LABEL_BITS, STATE_BITS, State
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.second_look import Proposal
+from napari_lacpattern.ui import view
+from napari_lacpattern.ui.lazy_levels import levels, sampled, sampled_patch
+
+if TYPE_CHECKING:
+    from napari import Viewer
+
+REVIEW = "lacpattern_review"
+DEFAULT_OPACITY = 0.4
+
+# Values of the marks layer. Below them lie the class ids, for a stroke that is being drawn.
+_WAITING, _UNREAD, _PROVISIONAL, _CORRECTED, _DARK, _LIGHT, _ERASING = range(16, 23)
+_MARK_COLOURS = {
+    _WAITING: (0.25, 0.25, 0.25, 0.4),
+    _UNREAD: (0, 0, 0, 0.9),
+    _PROVISIONAL: (1, 1, 1, 0.6),
+    _CORRECTED: (0, 0, 0, 0.45),
+    _DARK: (0, 0, 0, 1),
+    _LIGHT: (1, 1, 1, 1),
+    _ERASING: (1, 1, 1, 0.7),
+}
+_HATCHES = np.zeros(256, np.uint8)
+_HATCHES[[State.WAITING, State.UNREAD, State.PROVISIONAL]] = _WAITING, _UNREAD, _PROVISIONAL
+_HATCH_PX = 12
+
+
+class Overlay:
+    def __init__(self, viewer: Viewer, review: Review) -> None:
+        self.viewer, self.review = viewer, review
+        self.selection: Patch | None = None
+        self.proposal: Proposal | None = None
+        self.stroke: tuple[Patch, Label | None] | None = None
+        """What the brush, or with no class the eraser, has covered so far."""
+        self._closeness = np.zeros((1, 1), np.uint8)
+        self.classes = self._raster(
+            Labels, "Growth patterns", self._render_classes, metadata={REVIEW: weakref.ref(review)}
+        )
+        self.classes.opacity = DEFAULT_OPACITY
+        self.isolate(None)
+        colours = {label.value: _rgba(label, 0.6) for label in CLASSES} | _MARK_COLOURS
+        self.marks = self._raster(
+            Labels,
+            "Hatching and selection",
+            self._render_marks,
+            colormap=_colormap(colours),
+            opacity=1,
+        )
+        self._uncertainty: Image | None = None
+        self._lines: Vectors | None = None
+
+    @property
+    def layers(self) -> list[Layer]:
+        made = [self.classes, self.marks, self._uncertainty, self._lines]
+        return [layer for layer in made if layer is not None]
+
+    @property
+    def visible(self) -> bool:
+        return self.classes in self.viewer.layers and bool(self.classes.visible)
+
+    def set_visible(self, visible: bool) -> None:
+        """Showing also brings back a layer that the user has deleted."""
+        for layer in (self.classes, self.marks):
+            if visible:
+                self._add(layer)
+            layer.visible = visible
+        if self._uncertainty is not None:
+            self._uncertainty.visible = visible and self._closeness.size > 1
+
+    def remove(self) -> None:
+        for layer in self.layers:
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+
+    def refresh(self) -> None:
+        self.classes.refresh(extent=False, thumbnail=False)
+        self.refresh_marks()
+
+    def refresh_marks(self) -> None:
+        self.marks.refresh(extent=False, thumbnail=False)
+
+    def isolate(self, only: Label | None) -> None:
+        """Show one class alone, or all."""
+        self.isolated = only
+        shown = [only] if only else CLASSES
+        self.classes.colormap = _colormap({label.value: _rgba(label, 1) for label in shown})
+
+    def show_uncertainty(self, closeness: Bytes | None) -> None:
+        self._closeness = np.zeros((1, 1), np.uint8) if closeness is None else closeness
+        if self._uncertainty is None and closeness is not None:
+            self._uncertainty = self._raster(
+                Image,
+                "Uncertainty",
+                lambda box, step: sampled(
+                    self._closeness, Box.of(self._closeness.shape), box, step
+                ),
+                colormap=Colormap([(0, 0, 0, 0), (0, 0, 0, 0.85)], name="uncertainty"),
+                contrast_limits=(100, 255),
+            )
+        if self._uncertainty is not None:
+            if closeness is not None:
+                self._add(self._uncertainty)
+            self._uncertainty.visible = closeness is not None and self.visible
+            self._uncertainty.refresh(extent=False, thumbnail=False)
+
+    def draw_line(self, points: Sequence[Point]) -> None:
+        """The outline or ruler that is being drawn; with under two points, nothing."""
+        if len(points) < 2:
+            if self._lines is not None:
+                self._lines.visible = False
+            return
+        positions = np.array([view.to_position(point) for point in points])
+        segments = np.stack([positions[:-1], np.diff(positions, axis=0)], axis=1)
+        if self._lines is None:
+            self._lines = Vectors(
+                segments, name="Drawing", edge_color="black", vector_style="line", units=("um",) * 2
+            )
+            self._lines.opacity = 1
+        self._add(self._lines)
+        self._lines.data = segments
+        self._lines.edge_width = 2.5 * view.um_per_screen_px(self.viewer)
+        self._lines.visible = True
+
+    def _add(self, layer: Layer) -> None:
+        if layer not in self.viewer.layers:
+            self.viewer.add_layer(layer)
+            if self.classes in self.viewer.layers:
+                self.viewer.layers.selection.active = self.classes
+
+    def _raster(self, kind: type[Layer], name: str, render: Any, **options: Any) -> Any:
+        grid = self.review.grid
+        data = levels(grid.shape, render)
+        return kind(data, name=name, multiscale=True, **view.placement(grid.cell_um), **options)
+
+    def _render_classes(self, box: Box, step: int) -> Bytes:
+        labels = sampled(self.review.cells, self.review.grid.box, box, step) & LABEL_BITS
+        if proposal := self.proposal:
+            proposed = sampled(proposal.labels, proposal.patch.box, box, step)
+            np.copyto(labels, proposed, where=proposed > 0)
+        return labels
+
+    def _render_marks(self, box: Box, step: int) -> Bytes:
+        wider = box.grown(1)  # So that the edge of the view is not taken for an outline.
+        states = sampled(self.review.cells, self.review.grid.box, wider, step) & STATE_BITS
+        stripes = _stripes(wider)
+        marks = np.asarray(cv2.LUT(states, _HATCHES), np.uint8)
+        marks *= stripes < 2 + 4 * (marks == _UNREAD).view(np.uint8)
+        marks[_outline(states >= State.DRAWN)] = _CORRECTED
+        if self.stroke:
+            patch, label = self.stroke
+            marks[sampled_patch(patch, wider, step)] = label or _ERASING
+        if self.selection:
+            edge = _outline(sampled_patch(self.selection, wider, step), 2 if step > 1 else 1)
+            marks[edge] = np.where(stripes[edge] < _HATCH_PX // 2, _DARK, _LIGHT)
+        return marks[1:-1, 1:-1]
+
+
+def _stripes(box: Box) -> Bytes:
+    """Diagonal bands that count up to `_HATCH_PX`. They keep their width on screen, nearly."""
+    ramp = (np.arange(sum(box.shape)) + box.top + box.left) % _HATCH_PX
+    windows = np.lib.stride_tricks.sliding_window_view(ramp.astype(np.uint8), box.shape[1])
+    return windows[: box.shape[0]]
+
+
+def _outline(mask: np.ndarray, width: int = 1) -> np.ndarray:
+    inner = cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8), iterations=width)
+    return np.asarray(mask & (inner == 0))
+
+
+def _rgba(label: Label, alpha: float) -> tuple[float, ...]:
+    return (*(channel / 255 for channel in label.rgb), alpha)
+
+
+def _colormap(colours: dict[int, Any]) -> DirectLabelColormap:
+    unlisted: dict[Any, Any] = {None: "transparent", 0: "transparent"}
+    return DirectLabelColormap(color_dict=unlisted | colours)

@@ -1,0 +1,71 @@
+"""File > Open, and drag and drop. napari imports this to ask about a file, so it imports little."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from napari_lacpattern.slide.slide import Slide
+
+LayerData = tuple[Any, ...]
+Read = Callable[[str], list[LayerData]]
+
+SLIDE_PATH = "lacpattern_slide"
+"""The key of an image layer's metadata that marks it as a slide."""
+
+
+def slide_reader(path: str | list[str]) -> Read | None:
+    from napari_lacpattern.slide.formats import is_whole_slide
+
+    return read_slide if isinstance(path, str) and is_whole_slide(Path(path)) else None
+
+
+def read_slide(path: str | Path) -> list[LayerData]:
+    from napari_lacpattern.slide.slide import Slide
+
+    layer = slide_layer(Slide(path))
+    _with_dock(lambda dock: None)
+    return [layer]
+
+
+def slide_layer(slide: Slide) -> LayerData:
+    from napari_lacpattern.slide.pyramid import pyramid
+    from napari_lacpattern.ui.view import placement
+
+    levels = pyramid(slide)
+    options = {
+        "name": slide.path.name,
+        "rgb": True,
+        "multiscale": True,
+        "contrast_limits": (0, 255),
+        "interpolation2d": "linear",
+        "cache": False,  # The pyramid has its own; napari's grows to a quarter of the memory.
+        "metadata": {SLIDE_PATH: str(slide.path)},
+        **placement(slide.mpp),
+    }
+    return levels, options, "image"
+
+
+def annotation_reader(path: str | list[str]) -> Read | None:
+    from napari_lacpattern.annotations.formats import is_annotation_file
+
+    return _read_annotations if isinstance(path, str) and is_annotation_file(Path(path)) else None
+
+
+def _read_annotations(path: str) -> list[LayerData]:
+    _with_dock(lambda dock: dock.files.import_annotations(Path(path)))
+    return [(None,)]  # napari's way to say that all went well, and that there is no new layer.
+
+
+def _with_dock(then: Callable[[Any], None]) -> None:
+    """Open the dock, if there is a window, once napari has finished opening the file."""
+    import napari
+
+    if (viewer := napari.current_viewer()) is not None:
+        from qtpy.QtCore import QTimer
+
+        from napari_lacpattern.ui.app import open_dock
+
+        QTimer.singleShot(0, lambda: then(open_dock(viewer)))

@@ -1,0 +1,25 @@
+"""File > Open Sample."""
+
+from __future__ import annotations
+
+from napari_lacpattern.ui.reader import LayerData, read_slide
+
+
+def synthetic_sample() -> list[LayerData]:
+    from napari_lacpattern.demo import demo_slide
+
+    return read_slide(demo_slide())
+
+
+def tcga_sample() -> list[LayerData]:
+    """The download runs in the dock, with progress and Cancel, and then opens there."""
+    import napari
+
+    from napari_lacpattern.tcga import fetch_tcga_slide
+    from napari_lacpattern.ui.app import open_dock
+
+    if (viewer := napari.current_viewer()) is None:
+        return read_slide(fetch_tcga_slide())
+    session = open_dock(viewer).session
+    session.tasks.start("Downloading", fetch_tcga_slide, lambda path: session.open([path]))
+    return []

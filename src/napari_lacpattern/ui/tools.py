@@ -1,0 +1,200 @@
+"""The mouse on the canvas: each tool turns a gesture into a patch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+
+from napari_lacpattern.geometry import Point
+from napari_lacpattern.ui import view
+from napari_lacpattern.ui.editor import Editor
+from napari_lacpattern.ui.session import Session
+
+_CLICK_PX = 5
+_BRUSH_PX = (8, 200)
+
+
+class Tool(Enum):
+    SELECT = "Select"
+    LASSO = "Lasso"
+    BRUSH = "Brush"
+    POLYGON = "Polygon"
+    ERASER = "Eraser"
+    RULER = "Ruler"
+
+
+class Tools(QObject):
+    chosen = Signal()
+    hovered = Signal(tuple)
+
+    def __init__(self, session: Session, editor: Editor) -> None:
+        super().__init__()
+        self._session, self._editor, self._viewer = session, editor, session.viewer
+        self.tool = Tool.SELECT
+        self.brush_px = 40
+        """Its width on the screen, at any zoom."""
+        self._panning = False
+        self._outline: list[Point] = []
+        self._napari_double_clicks = list(self._viewer.mouse_double_click_callbacks)
+        self._viewer.mouse_drag_callbacks.append(self._on_drag)
+        self._viewer.mouse_move_callbacks.append(self._on_move)
+        # napari resets the cursor and panning whenever another layer becomes active.
+        self._viewer.layers.selection.events.active.connect(self._apply, position="last")
+        session.slide_changed.connect(self.cancel)
+        session.slide_changed.connect(self._apply)
+
+    def use(self, tool: Tool) -> None:
+        self.tool = tool
+        self.cancel()
+        if tool not in (Tool.SELECT, Tool.LASSO):
+            self._editor.select(None)
+        self._apply()
+        self.chosen.emit()
+
+    def resize_brush(self, width_px: float) -> None:
+        self.brush_px = round(np.clip(width_px, *_BRUSH_PX))
+        self._apply()
+
+    def hold_to_pan(self) -> Iterator[None]:
+        self._panning = True
+        self._apply()
+        yield
+        self._panning = False
+        self._apply()
+
+    def close_outline(self) -> None:
+        outline, review = self._outline, self._session.review
+        self.cancel()
+        if review and len(outline) >= 3:
+            patch = review.grid.polygon(outline)
+            (self._editor.select if self.tool is Tool.LASSO else self._editor.paint)(patch)
+
+    def cancel(self) -> None:
+        self._outline = []
+        self._draw([])
+
+    def close(self) -> None:
+        self.use(Tool.SELECT)
+        self._viewer.mouse_drag_callbacks.remove(self._on_drag)
+        self._viewer.mouse_move_callbacks.remove(self._on_move)
+        self._viewer.layers.selection.events.active.disconnect(self._apply)
+
+    @property
+    def _draws(self) -> bool:
+        return self.tool is not Tool.SELECT and not self._panning and bool(self._session.review)
+
+    def _apply(self) -> None:
+        viewer, has_tip = self._viewer, self.tool in (Tool.BRUSH, Tool.ERASER)
+        viewer.scene.camera.mouse_pan = not self._draws
+        viewer.cursor.scaled = not (self._draws and has_tip)
+        viewer.cursor.size = self.brush_px
+        viewer.cursor.style = "standard" if not self._draws else "circle" if has_tip else "cross"
+        viewer.mouse_double_click_callbacks[:] = (
+            [self._on_double_click] if self._draws else self._napari_double_clicks
+        )
+
+    def _on_move(self, viewer: Any, event: Any) -> None:
+        if not event.is_dragging:
+            self.hovered.emit(view.to_point(event.position))
+            if self._outline:
+                self._draw([*self._outline, view.to_point(event.position)])
+
+    def _on_double_click(self, viewer: Any, event: Any) -> None:
+        with self._session.tasks.guarded():
+            self.close_outline()
+
+    def _on_drag(self, viewer: Any, event: Any) -> Iterator[None]:
+        """napari calls this at the press, and resumes it at each move and at the release."""
+        if self._session.review is None or "Alt" in event.modifiers:
+            return
+        with self._session.tasks.guarded():
+            if self._draws and event.button != 1:
+                yield from self._pan(event)
+            elif self._draws:
+                gestures = {
+                    Tool.BRUSH: self._brush,
+                    Tool.ERASER: self._brush,
+                    Tool.RULER: self._ruler,
+                }
+                yield from gestures.get(self.tool, self._trace)(event)
+            elif event.button == 1 and not self._panning:
+                yield from self._click(event)
+
+    def _click(self, event: Any) -> Iterator[None]:
+        start, point = np.array(event.pos), view.to_point(event.position)
+        yield
+        while event.type == "mouse_move":
+            if math.dist(start, event.pos) > _CLICK_PX:
+                return
+            yield
+        if math.dist(start, event.pos) <= _CLICK_PX:
+            self._editor.select_region(point)
+
+    def _pan(self, event: Any) -> Iterator[None]:
+        camera = self._viewer.scene.camera
+        start, centre = np.array(event.pos), np.array(view.to_point(camera.center))
+        yield
+        while event.type == "mouse_move":
+            x, y = centre - (event.pos - start) * view.um_per_screen_px(self._viewer)
+            camera.center = (0, *view.to_position((x, y)))
+            yield
+
+    def _path(self, event: Any, points: list[Point]) -> Iterator[None]:
+        """Add the pointer's positions to `points`, yielding after each but the release."""
+        points.append(view.to_point(event.position))
+        yield
+        while True:
+            points.append(view.to_point(event.position))
+            if event.type != "mouse_move":
+                return
+            yield
+
+    def _brush(self, event: Any) -> Iterator[None]:
+        overlay = self._session.overlay
+        assert overlay is not None
+        erases, points = self.tool is Tool.ERASER, list[Point]()
+        radius = self.brush_px / 2 * view.um_per_screen_px(self._viewer)
+        stroke = overlay.review.grid.stroke
+        try:
+            for _ in self._path(event, points):
+                overlay.stroke = stroke(points, radius), None if erases else self._editor.label
+                overlay.refresh_marks()
+                yield
+        finally:
+            overlay.stroke = None
+        if overlay is self._session.overlay:
+            (self._editor.erase if erases else self._editor.paint)(stroke(points, radius))
+
+    def _trace(self, event: Any) -> Iterator[None]:
+        """One drag is a whole outline. Clicks add corners, until the outline is closed."""
+        near = _CLICK_PX * 2 * view.um_per_screen_px(self._viewer)
+        points: list[Point] = []
+        for _ in self._path(event, points):
+            self._draw(self._outline + points)
+            yield
+        dragged = max(math.dist(points[0], point) for point in points) > near
+        is_first = not self._outline
+        self._outline += points if dragged else points[:1]
+        is_back = len(self._outline) > 3 and math.dist(self._outline[0], points[-1]) < near
+        if is_back or (dragged and is_first):
+            self.close_outline()
+
+    def _ruler(self, event: Any) -> Iterator[None]:
+        points: list[Point] = []
+        for _ in self._path(event, points):
+            self._draw([points[0], points[-1]])
+            self._session.said.emit(f"{math.dist(points[0], points[-1]) / 1000:.1f} mm")
+            yield
+        self._draw([points[0], points[-1]])
+        if mm := round(math.dist(points[0], points[-1]) / 1000, 1):
+            keep = {"Use as invasive size": lambda: self._session.state(invasive_size_mm=mm)}
+            self._editor.asked.emit(f"{mm} mm", keep)
+
+    def _draw(self, points: list[Point]) -> None:
+        if self._session.overlay:
+            self._session.overlay.draw_line(points)

@@ -1,0 +1,1 @@
+"""The dock and its panels. They show a `Session` and call its actions, and hold no state."""

@@ -1,0 +1,119 @@
+"""The foot of the dock: what to do next, what has happened, and what is under way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QProgressBar
+
+from napari_lacpattern.ui.tasks import Task
+from napari_lacpattern.ui.tools import Tool
+from napari_lacpattern.ui.widgets.parts import Panel, clear, column, row, stretchy, text
+from napari_lacpattern.ui.workbench import Workbench
+
+_TICK_MS = 250
+_PROBLEM = "background: #8a2a1c; color: white; padding: 4px; border-radius: 3px"
+_PAN = " Right-drag, or hold Space, to move."
+_HINTS = {
+    Tool.SELECT: "Click a wrong region, then pick its class. Drag to move, scroll to zoom.",
+    Tool.LASSO: "Draw around an area, then pick its class or an action." + _PAN,
+    Tool.BRUSH: "Paint with the marked class. The , and . keys size the brush." + _PAN,
+    Tool.POLYGON: "Draw around an area, or click its corners and double-click." + _PAN,
+    Tool.ERASER: "Wipe corrections away, so that the model's map shows again." + _PAN,
+    Tool.RULER: "Drag across the invasive part to measure it." + _PAN,
+}
+
+
+class ActivityPanel(Panel):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self.message = text()
+        self.unsaved = text(
+            "Your latest changes are not saved. Keep this window open, and free some disk space "
+            "or restore access to the workspace: they will then be saved."
+        )
+        self.unsaved.setStyleSheet(_PROBLEM)
+        self.answers = row()
+        self.bar = QProgressBar()
+        self.cancel = self.button("Cancel", self._cancel)
+        self.setLayout(
+            column(self.unsaved, self.message, self.answers, row(stretchy(self.bar), self.cancel))
+        )
+        self._is_hint = True
+        self.session.said.connect(self.say)
+        self.session.tasks.failed.connect(self.complain)
+        bench.editor.asked.connect(self.say)
+        for signal in (bench.tools.chosen, self.session.slide_changed):
+            signal.connect(self.say)
+        for signal in (bench.mapping.changed, bench.editor.changed):
+            signal.connect(self._update_hint)
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self._tick)
+        self._timer.start(_TICK_MS)
+        self.say()
+        self._tick()
+
+    def say(self, words: str = "", answers: Mapping[str, Callable[[], Any]] | None = None) -> None:
+        """With no words, say what the next step is."""
+        self._is_hint = not words
+        self.message.setText(words or self._hint())
+        if self.message.styleSheet():
+            self.message.setStyleSheet("")
+        clear(self.answers)
+        for title, action in (answers or {}).items():
+            self.answers.addWidget(self.button(title, partial(self._answer, action)))
+
+    def complain(self, words: str) -> None:
+        if words != self.message.text():
+            self.say(words, {"OK": lambda: None})
+            self.message.setStyleSheet(_PROBLEM)
+        self._tick()
+
+    def _answer(self, action: Callable[[], Any]) -> None:
+        self.say()
+        action()
+
+    def _update_hint(self) -> None:
+        if self._is_hint:
+            self.message.setText(self._hint())
+
+    def _hint(self) -> str:
+        review, tool = self.session.review, self.bench.tools.tool
+        if review is None:
+            return "" if self.session.member else "Open a slide, or drop one on the window."
+        if self.bench.editor.selection:
+            return "Pick the selection's class in the list, or an action. Escape deselects."
+        if review.mapper.info is None and not self.bench.mapping.is_loading:
+            return (
+                "There is no model yet. Choose one above, or teach one: with the Brush, paint a "
+                "few strokes of each class that you see, non-tumour too, then choose Learn."
+            )
+        return _HINTS[tool]
+
+    def _shown_task(self) -> Task | None:
+        return next((task for task in reversed(self.session.tasks.running) if task.title), None)
+
+    def _cancel(self) -> None:
+        if task := self._shown_task():
+            self.bench.mapping.cancel(task)
+        self._tick()
+
+    def _tick(self) -> None:
+        self.unsaved.setVisible(self.session.workspace.database.has_unsaved)
+        task = self._shown_task()
+        self.cancel.setEnabled(task is not None)
+        # Always there, so that the panels above do not jump; never "busy", which hides its text.
+        self.bar.setRange(0, 1000)
+        self.bar.setValue(1000 * task.done // task.total if task and task.total else 0)
+        idle = "Analysing the view" if self.bench.mapping.queue.is_working else ""
+        self.bar.setFormat(f"{task.title}…{_time_left(task)}" if task else idle)
+
+
+def _time_left(task: Task) -> str:
+    seconds = task.seconds_left
+    if seconds is None:
+        return ""
+    return f" {seconds / 60:.0f} min left" if seconds > 90 else f" {seconds:.0f} s left"

@@ -1,0 +1,94 @@
+"""The dock. It only builds the panels and puts them together."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import napari
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QFrame, QMessageBox, QScrollArea, QTabWidget, QWidget
+
+from napari_lacpattern.ui.tools import Tool
+from napari_lacpattern.ui.widgets.activity import ActivityPanel
+from napari_lacpattern.ui.widgets.case import CasePanel
+from napari_lacpattern.ui.widgets.correct import CorrectPanel
+from napari_lacpattern.ui.widgets.header import HeaderPanel
+from napari_lacpattern.ui.widgets.parts import column
+from napari_lacpattern.ui.widgets.result import ResultPanel
+from napari_lacpattern.ui.widgets.training import TrainingPanel
+from napari_lacpattern.ui.workbench import Workbench
+
+WIDTH_PX = 370
+
+
+class ReviewDock(QWidget):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.bench = bench = Workbench.of(napari_viewer)
+        self.session = bench.session
+        self.header = HeaderPanel(bench)
+        self.correct = CorrectPanel(bench)
+        self.case = CasePanel(bench)
+        self.result = ResultPanel(bench)
+        self.files = TrainingPanel(bench)
+        self.activity = ActivityPanel(bench)
+        self.tabs = QTabWidget()
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        panels = {
+            "Correct": self.correct,
+            "Case": self.case,
+            "Report": self.result,
+            "Training": self.files,
+        }
+        for title, panel in panels.items():
+            self.tabs.addTab(_scrolling(panel), title)
+        layout = column(self.header, self.tabs, self.activity)
+        layout.setContentsMargins(4, 0, 4, 0)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self.setMinimumWidth(WIDTH_PX)
+        self.setStyleSheet("QPushButton { padding: 3px 4px; } QTabWidget::pane { padding: 4px; }")
+
+    @property
+    def main_window(self) -> QWidget:
+        return self.window() or self
+
+    def showEvent(self, event: object) -> None:  # noqa: N802
+        window = self.main_window
+        if window.inherits("QMainWindow") and not window.findChild(_WindowGuard):
+            _WindowGuard(window, self.bench)
+
+    def hideEvent(self, event: object) -> None:  # noqa: N802
+        """With the dock gone, nothing would show that a click paints."""
+        if self.bench.tools.tool is not Tool.SELECT:
+            self.bench.tools.use(Tool.SELECT)
+
+
+class _WindowGuard(QObject):
+    """Asks before a window with unsaved corrections closes, and stops its work when it is gone."""
+
+    def __init__(self, window: QWidget, bench: Workbench) -> None:
+        super().__init__(window)
+        self._database = bench.session.workspace.database
+        window.installEventFilter(self)
+        window.destroyed.connect(bench.close)
+
+    def eventFilter(self, window: Any, event: Any) -> bool:  # noqa: N802
+        if event.type() != QEvent.Type.Close or not self._database.has_unsaved:
+            return False
+        buttons = QMessageBox.StandardButton
+        question = "Some corrections could not be saved. If you close now, they are lost."
+        answer = QMessageBox.warning(
+            None, "Not saved", question, buttons.Discard | buttons.Cancel, buttons.Cancel
+        )
+        event.setAccepted(answer == buttons.Discard)
+        return bool(answer != buttons.Discard)
+
+
+def _scrolling(panel: QWidget) -> QScrollArea:
+    area = QScrollArea()
+    area.setWidget(panel)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return area

@@ -1,0 +1,113 @@
+"""Slides and models that tests and benchmarks make for themselves."""
+
+import contextlib
+import json
+import tempfile
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tifffile
+
+from napari_lacpattern.geometry import Box, Grid, Patch
+from napari_lacpattern.inference.cache import SlideCache
+from napari_lacpattern.slide.slide import Slide
+
+GLASS = 243
+PUBLISHED_CONFIG = {
+    "spec_version": "1.0",
+    "architecture": "resnet34",
+    "num_classes": 6,
+    "class_names": ["Lepidic", "Benign", "Acinar", "Micropapillary", "Mucinous", "Solid"],
+    "patch_size_pixels": 350,
+    "spacing_um_px": 0.5,
+    "transform": [
+        {"name": "Resize", "arguments": {"size": 224}},
+        {"name": "ToTensor"},
+        {
+            "name": "Normalize",
+            "arguments": {"mean": [0.8301, 0.66, 0.8054], "std": [0.0864, 0.1602, 0.0647]},
+        },
+    ],
+}
+
+
+def write_slide(path, pixels, mpp=1.0, downsamples=(1, 4), compression="zlib", extra=""):
+    """An Aperio-style file. `mpp` is written as given; `extra` may be bytes."""
+    head = "Aperio Image Library\n|AppMag = 20" + (f"|MPP = {mpp}" if mpp else "")
+    description = head.encode() + (extra if isinstance(extra, bytes) else extra.encode())
+    common = {"photometric": "rgb", "metadata": None, "compression": compression}
+    with tifffile.TiffWriter(path) as tiff:
+        for factor in downsamples:
+            height, width = (side // factor for side in pixels.shape[:2])
+            whole = pixels[: height * factor, : width * factor]
+            level = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+            tiff.write(level, tile=(256, 256), description=description, **common)
+            if factor == 1:
+                tiff.write(pixels[::32, ::32], description=description, **common)
+    return path
+
+
+def stained(shape, seed=0):
+    blotches = np.random.default_rng(seed).normal(size=(shape[0] // 20 + 1, shape[1] // 20 + 1))
+    texture = cv2.resize(blotches, shape[::-1])[..., None]
+    return np.clip((205, 125, 190) + texture * (14, 22, 10), 0, 255).astype(np.uint8)
+
+
+def block_slide(path, seed=0, mpp=1.0, **options):
+    pixels = np.full((800, 1200, 3), GLASS, np.uint8)
+    pixels[:, :800] = stained((800, 800), seed)
+    return write_slide(path, pixels, mpp, **options)
+
+
+def rectangle(top, left, bottom, right):
+    box = Box(top, left, bottom, right)
+    return Patch(box, np.ones(box.shape, bool))
+
+
+def damage_tile(path, index, page=0):
+    with tifffile.TiffFile(path) as tiff:
+        offset = tiff.pages[page].dataoffsets[index]
+    with Path(path).open("r+b") as file:
+        file.seek(offset)
+        file.write(bytes(64))
+
+
+def fit_quick_model(drawn, out):
+    from napari_lacpattern.training.fields import Field, Labelled
+    from napari_lacpattern.training.recipes import train
+
+    with tempfile.TemporaryDirectory() as folder:
+        drawn.save(path := Path(folder, "training.svs"))
+        with Slide(path) as slide:
+            labelled = Labelled(slide, Grid(1.0, drawn.truth.shape), drawn.truth, SlideCache())
+            opener = lambda: contextlib.nullcontext(labelled)  # noqa: E731
+            train([Field("drawn", opener, slide.fingerprint, synthetic=True)], out)
+
+
+def tiny_classifier(classes=6):
+    """Its answer depends on where in the tile things lie, as a real network's does."""
+    import torch
+    from torch import nn
+
+    torch.manual_seed(0)
+    layers = [
+        nn.AvgPool2d(28),
+        nn.Conv2d(3, 4, 3),
+        nn.Tanh(),
+        nn.Flatten(),
+        nn.Linear(144, classes),
+    ]
+    layers[-1].weight.data *= 8
+    return nn.Sequential(*layers)
+
+
+def save_as_wsinfer(module, folder, **config):
+    import torch
+
+    folder.mkdir(parents=True)
+    with warnings.catch_warnings(action="ignore"):
+        torch.jit.save(torch.jit.script(module.eval()), folder / "torchscript_model.pt")
+    (folder / "config.json").write_text(json.dumps(PUBLISHED_CONFIG | config))
+    return folder
