@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, model_validator
 
+from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import read_settings
 from napari_lacpattern.geometry import Box, Bytes, Floats
 from napari_lacpattern.models.blueprint import Blueprint, digest_of
@@ -16,6 +18,7 @@ from napari_lacpattern.models.hub import model_folder
 from napari_lacpattern.models.runners import runner_for
 
 DEFAULT_ENCODER = "timm/resnet18.a1_in1k"
+MPP = 4 / 3
 CONTEXT = 2
 """A head sees a cell's features, and their mean over the cells up to this far away."""
 
@@ -28,10 +31,18 @@ class EncoderSettings(BaseModel, frozen=True, extra="forbid"):
     architecture: str
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
-    mpp: float = Field(default=4 / 3, ge=0.05, le=50)
+    mpp: float = Field(default=MPP, ge=0.05, le=50)
     cell_px: int = Field(default=16, ge=4, le=64)
     block_cells: int = Field(default=40, ge=4, le=128)
     margin_cells: int = Field(default=4, ge=CONTEXT, le=32)
+    arguments: dict[str, Any] = {}
+    """What timm needs to build the network, where that is not the architecture's default."""
+
+    @property
+    def network_options(self) -> dict[str, Any]:
+        """The arguments of `CellFeatures`."""
+        names = {"architecture", "mean", "std", "cell_px", "arguments"}
+        return self.model_dump(include=names, exclude_defaults=True) | {"cell_px": self.cell_px}
 
     @property
     def input_px(self) -> int:
@@ -52,33 +63,60 @@ class _TimmConfig(BaseModel):
     class Preprocessing(BaseModel):
         mean: tuple[float, float, float]
         std: tuple[float, float, float]
+        input_size: tuple[int, int, int] = (3, 224, 224)
+        fixed_input_size: bool = False
 
     architecture: str
     pretrained_cfg: Preprocessing
+    model_args: dict[str, Any] = {}
+
+    def settings(self) -> dict[str, Any]:
+        given = self.pretrained_cfg
+        settings = {"architecture": self.architecture, "mean": given.mean, "std": given.std}
+        if not given.fixed_input_size:
+            return settings | {"arguments": self.model_args}
+        # A transformer has learned its positions, so a block is just as large as it was trained on.
+        side = self.model_args.get("img_size", given.input_size[-1])
+        side = side[-1] if isinstance(side, list) else side
+        named = re.search(r"patch(\d+)", self.architecture)
+        patch = self.model_args.get("patch_size", named and int(named[1]))
+        cell_px = patch if patch in range(12, 21) else 16
+        cells, rest = divmod(side, cell_px)
+        if rest:
+            raise ValueError(f"its input of {side} pixels is not a whole number of cells")
+        margin = max(CONTEXT, cells // 10)
+        return settings | {
+            "arguments": self.model_args | {"img_size": side},
+            "cell_px": cell_px,
+            "block_cells": cells - 2 * margin,
+            "margin_cells": margin,
+        }
 
 
 class Encoder:
     def __init__(self, weights: Path, settings: EncoderSettings, device: str = "auto") -> None:
         self.weights = weights
         self.settings = settings
-        options = settings.model_dump(include={"architecture", "mean", "std", "cell_px"})
         blueprint = Blueprint(
             builder="encoder:packed_features",
             weights=weights,
-            options=options | {"trim": settings.margin_cells - CONTEXT},
+            options=settings.network_options | {"trim": settings.margin_cells - CONTEXT},
             input_px=settings.input_px,
         )
         self.runner = runner_for(blueprint, device)
         self.key = digest_of(blueprint.digest, settings.mpp)
 
     @classmethod
-    def pretrained(cls, source: str = DEFAULT_ENCODER, device: str = "auto") -> Self:
-        """A timm model's folder or Hugging Face id."""
+    def pretrained(
+        cls, source: str = DEFAULT_ENCODER, device: str = "auto", mpp: float | None = None
+    ) -> Self:
+        """A timm model's folder or Hugging Face id, to be run at `mpp` or at the default."""
         folder = model_folder(source, [("config.json", "model.safetensors")])
         config = read_settings(folder / "config.json", _TimmConfig)
-        settings = EncoderSettings(
-            architecture=config.architecture, **config.pretrained_cfg.model_dump()
-        )
+        try:
+            settings = EncoderSettings.model_validate(config.settings() | {"mpp": mpp or MPP})
+        except (ValueError, TypeError) as error:
+            raise UserError(f"{folder / 'config.json'}: {one_line(error)}") from error
         return cls(folder / "model.safetensors", settings, device)
 
     def encode(self, pixels: Bytes) -> Features:

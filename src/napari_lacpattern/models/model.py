@@ -21,6 +21,8 @@ from napari_lacpattern.models.network import Lattice, Network, VoteCount
 
 KINDS = {
     "dense": "napari_lacpattern.models.dense:load",
+    "tile": "napari_lacpattern.models.trained_tile:load",
+    "segmenter": "napari_lacpattern.models.segmenter:load",
 }
 MAX_BASES = 8
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -15,6 +16,8 @@ from napari_lacpattern.models.tile import TileNetwork
 
 CONFIG = "config.json"
 WEIGHTS = "torchscript_model.pt"
+
+_SPACING_UM = 0.5
 
 
 class Step(BaseModel):
@@ -66,6 +69,23 @@ class Config(BaseModel):
         if isinstance(size, list) and size and size.count(size[0]) == len(size):
             arguments["size"] = size[0]
         return _Preprocessing(**arguments)
+
+
+def write_config(
+    folder: Path, architecture: str, classes: Sequence[Label], tile_um: float, input_px: int
+) -> None:
+    """Describe a network that takes RGB from 0 to 1, and does its own normalisation."""
+    config = Config(
+        spec_version="1.0",
+        architecture=architecture,
+        num_classes=len(classes),
+        class_names=list(classes),
+        patch_size_pixels=round(tile_um / _SPACING_UM),
+        spacing_um_px=_SPACING_UM,
+        transform=[Step(name="Resize", arguments={"size": input_px}), Step(name="ToTensor")],
+    )
+    text = config.model_dump_json(indent=2, exclude_unset=True)
+    (folder / CONFIG).write_text(text, encoding="utf-8")
 
 
 def load(folder: Path, votes: VoteCount, device: str) -> TileNetwork:

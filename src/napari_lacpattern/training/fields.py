@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from PIL import Image
+import pydantic
 
 from napari_lacpattern.annotations.dataset import DESCRIPTION, Description, SlideRecord
-from napari_lacpattern.classes import Label
+from napari_lacpattern.classes import ClassName, Label
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import read_settings
 from napari_lacpattern.geometry import Bytes, Grid
@@ -21,8 +22,15 @@ from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.formats import READERS, find_slides
+from napari_lacpattern.slide.pixel_size import parse_mpp
 from napari_lacpattern.slide.reader import file_fingerprint
 from napari_lacpattern.slide.slide import Slide
+from napari_lacpattern.training.masks import read_mask
+from napari_lacpattern.training.tile_folders import find_tiles, holds_tiles, visible
+
+# The other names are ANORAK's.
+_IMAGES = ("images", "image")
+_MASKS = ("masks", "maskpng", "mask")
 
 
 class Labelled(NamedTuple):
@@ -33,10 +41,13 @@ class Labelled(NamedTuple):
     cache: SlideCache
 
 
+Opener = Callable[[], AbstractContextManager[Labelled]]
+
+
 @dataclass(frozen=True)
 class Field:
     name: str
-    open: Callable[[], AbstractContextManager[Labelled]]
+    open: Opener
     slide: str
     """The fingerprint of the slide that it comes from or, if that is unknown, of its own file."""
     case: str | None = None
@@ -49,13 +60,47 @@ class Field:
         return self.case or self.slide
 
 
+class _Layout(Description):
+    """What an export writes, and what people add to describe data from elsewhere."""
+
+    case_pattern: re.Pattern[str] | None = None
+    """Finds the case in a file's stem: the first group of the match, or else all of it."""
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, given: Any) -> Any:
+        return (
+            {k.strip().lower(): v for k, v in given.items()} if isinstance(given, dict) else given
+        )
+
+    def field(self, image: Path, name: str, opener: Opener, case: str | None = None) -> Field:
+        try:
+            slide = str(self.images.get(image.stem, {}).get("slide") or file_fingerprint(image))
+        except OSError as error:
+            raise UserError(f"{image}: {one_line(error)}") from error
+        record = self.slides.get(slide, SlideRecord())
+        if self.case_pattern:
+            if not (found := self.case_pattern.search(image.stem)):
+                raise UserError(f"{image}: case_pattern in {DESCRIPTION} does not match this name")
+            case = found[min(1, self.case_pattern.groups)]
+        return Field(name, opener, slide, record.case or case, record.synthetic, self.outlines)
+
+
+class _TileLayout(_Layout):
+    mpp: Any = None
+    classes: Any = None
+    folders: dict[str, ClassName] = pydantic.Field(default_factory=dict)
+
+
 def find_fields(workspace: Workspace, paths: Iterable[Path], mpp: str | None = None) -> list[Field]:
-    """Each path is a data set, a slide with corrections, or a folder of such slides."""
+    """Each path is a data set, a folder of tiles, a corrected slide, or a folder of slides."""
     fields: list[Field] = []
     for path in paths:
         folder = path.parent if path.name == DESCRIPTION else path
-        if (folder / DESCRIPTION).exists() or (folder / "images").is_dir():
+        if _subfolder(folder, _IMAGES).is_dir():
             fields += dataset_fields(folder)
+        elif (folder / DESCRIPTION).exists() or holds_tiles(folder):
+            fields += tile_fields(folder, mpp)
         else:
             fields += [slide_field(workspace, slide, mpp) for slide in find_slides([path])]
     return fields
@@ -76,35 +121,63 @@ def slide_field(workspace: Workspace, path: Path, mpp: str | None = None) -> Fie
 
 
 def dataset_fields(folder: Path) -> list[Field]:
-    description = read_settings(folder / DESCRIPTION, Description)
-    images, masks = (_by_stem(folder / part) for part in ("images", "masks"))
+    layout = read_settings(folder / DESCRIPTION, _Layout)
+    image_folder, mask_folder = _subfolder(folder, _IMAGES), _subfolder(folder, _MASKS)
+    images, masks = _by_stem(image_folder, READERS), _by_stem(mask_folder, [*READERS, ".mat"])
     if not images:
-        raise UserError(f"{folder / 'images'}: no images")
+        raise UserError(f"{image_folder}: no images")
     fields = []
     for stem, image in images.items():
         if stem not in masks:
-            raise UserError(f"{image}: no mask with this name in {folder / 'masks'}")
-        slide = description.images.get(image.stem, {}).get("slide") or file_fingerprint(image)
-        record = description.slides.get(slide, SlideRecord())
-        opener = functools.partial(_open_image, image, masks[stem], description)
-        fields.append(
-            Field(image.name, opener, slide, record.case, record.synthetic, description.outlines)
-        )
+            raise UserError(f"{image}: no mask with this name in {mask_folder}")
+        opener = functools.partial(_open_image, image, masks[stem], layout)
+        fields.append(layout.field(image, image.name, opener))
     return fields
 
 
-def _by_stem(folder: Path) -> dict[str, Path]:
+def tile_fields(folder: Path, mpp: str | None = None) -> list[Field]:
+    described = folder / DESCRIPTION
+    layout = read_settings(described, _TileLayout) if described.exists() else _TileLayout()
+    tiles = find_tiles(folder, layout.folders)
+    if (given := layout.mpp if mpp is None else mpp) is None:
+        raise UserError(f"{folder}: tiles state no pixel size; give --mpp, or mpp in {DESCRIPTION}")
+    try:
+        size = parse_mpp(given)
+    except UserError as error:
+        raise UserError(f"{folder}: {error}") from error
+    fields = []
+    for path, label, case in tiles:
+        opener = functools.partial(_open_tile, path, label, size)
+        # Tiles of unknown origin may all be from one slide, so they are never split.
+        case = case or f"tiles in {folder.resolve()}"
+        fields.append(layout.field(path, path.relative_to(folder).as_posix(), opener, case))
+    return fields
+
+
+def _subfolder(folder: Path, names: tuple[str, ...]) -> Path:
+    found = {path.name.lower(): path for path in visible(folder) if path.is_dir()}
+    return next((found[name] for name in names if name in found), folder / names[0])
+
+
+def _by_stem(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
     found: dict[str, Path] = {}
-    for path in sorted(folder.glob("[!.]*")):
-        is_image = path.suffix.lower() in READERS
+    for path in visible(folder):
+        is_image = path.suffix.lower() in suffixes
         if is_image and (other := found.setdefault(path.stem.casefold(), path)) != path:
             raise UserError(f"{path}: {other.name} has the same name; keep one")
     return found
 
 
 @contextmanager
+def _open_tile(path: Path, label: Label, mpp: float) -> Iterator[Labelled]:
+    with Slide(path, mpp) as slide:
+        grid = Grid(mpp, (slide.height, slide.width))
+        yield Labelled(slide, grid, np.full(grid.shape, label, np.uint8), SlideCache())
+
+
+@contextmanager
 def _open_image(image: Path, mask: Path, description: Description) -> Iterator[Labelled]:
-    values = _read_mask(mask)
+    values = read_mask(mask)
     classes = np.zeros(2**16, np.uint8)
     for value, label in description.classes.items():
         classes[value] = label if label != Label.EXCLUDED else 0
@@ -112,19 +185,3 @@ def _open_image(image: Path, mask: Path, description: Description) -> Iterator[L
         if values.shape != (slide.height, slide.width):
             raise UserError(f"{mask}: its size is not that of its image")
         yield Labelled(slide, Grid(description.mpp, values.shape), classes[values], SlideCache())
-
-
-def _read_mask(path: Path) -> np.ndarray:
-    try:
-        with Image.open(path) as image:
-            if image.format == "JPEG":
-                raise ValueError("JPEG blurs class values into other classes; save masks as PNG")
-            values = np.asarray(image)
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise UserError(f"{path}: {one_line(error)}") from error
-    if values.ndim == 3:  # Many editors save a grey image as RGB.
-        if values.shape[2] > 2 and np.ptp(values[..., :3], axis=2).any():
-            raise UserError(f"{path}: a mask holds one integer a pixel, not colours")
-        values = values[..., 0]
-    whole = values.astype(np.uint16)
-    return np.where(whole == values, whole, 2**16 - 1)

@@ -19,7 +19,7 @@ class Confusion(NamedTuple):
 
     @property
     def classes(self) -> list[Label]:
-        return [Label(i) for i in np.flatnonzero(self.areas.sum(0) + self.areas.sum(1))]
+        return [label for label in Label if self.areas[label].any() or self.areas[:, label].any()]
 
     @property
     def matrix(self) -> Areas:

@@ -3,29 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from napari_lacpattern.classes import Label
-from napari_lacpattern.errors import UserError
 from napari_lacpattern.inference.analysis import FeatureSource
 from napari_lacpattern.models.dense import DenseNetwork
 from napari_lacpattern.models.encoder import Encoder
-from napari_lacpattern.models.head import fit_head
+from napari_lacpattern.models.head import Head, fit_head
 from napari_lacpattern.progress import Progress, silent, tracked
 from napari_lacpattern.review.examples import Examples, sample
-from napari_lacpattern.review.totals import count
+from napari_lacpattern.review.totals import classes_in, count
 from napari_lacpattern.training.fields import Field
+from napari_lacpattern.training.metrics import Confusion
+from napari_lacpattern.training.split import VALIDATION_SHARE, hold_out, trainable
 
 PENALTY = 0.01  # Chosen by benchmarks/quick_recipe.py, which cross-validates.
 _CELLS_A_CLASS = 12_000
 _BLOCKS_A_CLASS = 64
 
 
-def gather(
-    fields: Sequence[Field], encoder: Encoder, progress: Progress
-) -> list[tuple[Examples, np.ndarray]]:
-    """Each field's examples, and the labelled area that each of them stands for."""
+class Gathered(NamedTuple):
+    field: Field
+    examples: Examples
+    areas: np.ndarray
+    """The labelled mm² that each example stands for."""
+
+
+def gather(fields: Sequence[Field], encoder: Encoder, progress: Progress) -> list[Gathered]:
     gathered = []
     for field in tracked(fields, "Reading examples", progress):
         with field.open() as (slide, grid, labels, cache):
@@ -39,19 +45,45 @@ def gather(
             )
         if examples:
             taken = np.bincount(examples.labels)[examples.labels]
-            gathered.append((examples, count(labels)[examples.labels] * grid.cell_mm2 / taken))
+            areas = count(labels)[examples.labels] * grid.cell_mm2 / taken
+            gathered.append(Gathered(field, examples, areas))
     return gathered
 
 
 def fit(
-    gathered: Sequence[tuple[Examples, np.ndarray]], encoder: Encoder, penalty: float = PENALTY
+    gathered: Sequence[Gathered],
+    encoder: Encoder,
+    penalty: float = PENALTY,
+    classes: tuple[Label, ...] | None = None,
 ) -> DenseNetwork:
-    classes = tuple(sorted({Label(label) for part, _ in gathered for label in set(part.labels)}))
-    if len(classes) < 2:
-        found = f"only {classes[0].text}" if classes else "none"
-        raise UserError(f"training needs labels of at least two classes, and the data has {found}")
-    examples = Examples.joined(part for part, _ in gathered)
-    areas = np.concatenate([area for _, area in gathered])
+    classes = classes or trainable(
+        label for part in gathered for label in set(part.examples.labels)
+    )
+    examples = Examples.joined(part.examples for part in gathered)
+    areas = np.concatenate([part.areas for part in gathered])
     targets = (examples.labels[:, None] == classes) * areas[:, None]
-    head = fit_head(classes, examples.seen, targets / targets.sum(axis=0), penalty=penalty)
-    return DenseNetwork(encoder, head)
+    balanced = targets / np.maximum(targets.sum(axis=0), 1e-30)
+    return DenseNetwork(encoder, fit_head(classes, examples.seen, balanced, penalty=penalty))
+
+
+def confusion(head: Head, gathered: Sequence[Gathered]) -> Confusion:
+    """An estimate from the sampled cells, which costs no second run of the encoder."""
+    total = np.zeros((len(Label), len(Label)))
+    for _, examples, areas in gathered:
+        logits = np.tensordot(examples.seen, head.weight, axes=2) + head.bias
+        np.add.at(total, (examples.labels, np.take(head.classes, logits.argmax(axis=1))), areas)
+    return Confusion(total)
+
+
+def estimate(gathered: Sequence[Gathered], network: DenseNetwork, seed: int) -> dict[str, Any]:
+    """Scores for the card of a model that is fitted on everything: those of a trial head, on
+    groups that it was not fitted on."""
+    classes = {part.field: classes_in(part.examples.labels[None]) for part in gathered}
+    held_out = set(hold_out(classes, VALIDATION_SHARE, seed).held_out)
+    if not held_out:
+        of = "sampled cells of the training data, as no case or slide could be held out"
+        return {"of": of, "held_out": False, **confusion(network.head, gathered).as_json()}
+    trial = fit([part for part in gathered if part.field not in held_out], network.encoder)
+    scores = confusion(trial.head, [part for part in gathered if part.field in held_out])
+    of = "sampled cells of cases or slides held out from a trial; the model then learned from all"
+    return {"of": of, "held_out": True, **scores.as_json()}

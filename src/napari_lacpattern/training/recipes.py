@@ -2,47 +2,153 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
+from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import replacing, require_free_folder
 from napari_lacpattern.models.card import TrainingData
+from napari_lacpattern.models.devices import choose_device
 from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder
+from napari_lacpattern.models.model import load_model
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.training import quick
+from napari_lacpattern.training.crops import Crops
+from napari_lacpattern.training.evaluation import Evaluation, evaluate
 from napari_lacpattern.training.fields import Field
+from napari_lacpattern.training.options import Options
+from napari_lacpattern.training.split import VALIDATION_SHARE, Split, hold_out, survey
+
+if TYPE_CHECKING:
+    from napari_lacpattern.training.loop.trainee import Trainee
+
+__all__ = ["RECIPES", "Options", "Recipe", "Training", "train"]
+
+_TILES = "gertych:Gertych"
 
 
 @dataclass(frozen=True)
-class Options:
-    recipe: str = "quick"
-    epochs: int | None = None
-    seed: int = 0
-    encoder: str | None = None
-    device: str = "auto"
-    drawn_slides_only: bool = False
+class Recipe:
+    summary: str
+    trainee: str | None = None
+    """`module:class` in `loop`. It is given by name, as importing it imports torch."""
+    holds_out_from_mm2: float = 0
+    """With less labelled tissue than this, none can be spared for validation."""
+
+
+RECIPES = {
+    "quick": Recipe("A linear head on a frozen encoder; the fastest by far"),
+    "finetune": Recipe("The same network trained end to end", "finetune:Finetune", 20),
+    "alexnet": Recipe("Gertych's AlexNet with batch norm, from scratch", _TILES),
+    "alexnet-pretrained": Recipe("Gertych's AlexNet from ImageNet weights that you name", _TILES),
+    "googlenet": Recipe("Gertych's GoogLeNet, from scratch", _TILES),
+    "resnet50": Recipe("Gertych's ResNet-50, from scratch", _TILES),
+    "deeplab": Recipe("Zhao's DeepLab v3 segmenter on ResNet-50; needs a GPU", "zhao:Zhao"),
+}
 
 
 def train(
     fields: Sequence[Field], out: Path, options: Options | None = None, progress: Progress = silent
 ) -> None:
+    """Write a model to the new folder `out`. After an interruption, the same call resumes."""
     options = options or Options()
-    require_free_folder(out)
-    encoder = Encoder.pretrained(options.encoder or DEFAULT_ENCODER, options.device)
-    network = quick.fit(quick.gather(fields, encoder, progress), encoder)
-    outlines = {field.outlines for field in fields}
-    data = TrainingData(
-        description=f"{len(fields)} labelled images or slides",
-        sources=sorted({field.slide for field in fields}),
-        outlines=outlines.pop() if len(outlines) == 1 else "unknown",
-        synthetic=any(field.synthetic for field in fields),
-    )
-    with replacing(out) as scratch:
-        network.save(
-            scratch,
-            name=out.absolute().name,
-            recipe=options.recipe,
-            data=data,
-            drawn_slides_only=options.drawn_slides_only,
+    training = Training(out, options, progress)
+    if options.recipe == "quick" and not options.validation:
+        training.quick_on_everything(fields)
+        return
+    areas = survey(fields, progress)
+    share = options.validation
+    if share is None:
+        total = sum(sum(by_class.values()) for by_class in areas.values())
+        share = VALIDATION_SHARE * (total >= RECIPES[options.recipe].holds_out_from_mm2)
+    training.run(hold_out(areas, share, options.seed))
+
+
+class Training:
+    """Making one refuses, before any long work, options that cannot be carried out."""
+
+    def __init__(self, out: Path, options: Options, progress: Progress) -> None:
+        self.out, self.options, self.progress = out, options, progress
+        if options.recipe not in RECIPES:
+            raise UserError(f"recipe {options.recipe!r}: use one of {', '.join(RECIPES)}")
+        name = RECIPES[options.recipe].trainee
+        if options.wsinfer and name != _TILES:
+            tiles = ", ".join(key for key, recipe in RECIPES.items() if recipe.trainee == _TILES)
+            raise UserError(f"{options.recipe}: WSInfer's format holds only tile models: {tiles}")
+        require_free_folder(out)
+        choose_device(options.device)
+        self._unfinished = out.absolute().parent / f".{out.absolute().name}.unfinished"
+        self._learner: Encoder | Trainee
+        if name:
+            self._learner = resolve_name(f"napari_lacpattern.training.loop.{name}")(options)
+        else:
+            source = options.encoder or DEFAULT_ENCODER
+            self._learner = Encoder.pretrained(source, options.device, options.encoder_mpp)
+
+    def quick_on_everything(self, fields: Sequence[Field]) -> None:
+        assert isinstance(self._learner, Encoder)
+        gathered = quick.gather(fields, self._learner, self.progress)
+        network = quick.fit(gathered, self._learner)
+        scores = quick.estimate(gathered, network, self.options.seed)
+        with replacing(self.out) as scratch:
+            network.save(scratch, scores=scores, **self._card(fields))
+
+    def run(self, split: Split) -> Evaluation:
+        """Train, and score on what was held out or, if nothing was, on the training data."""
+        learner, record = self._learner, {}
+        if isinstance(learner, Encoder):
+            save = quick.fit(quick.gather(split.training, learner, self.progress), learner).save
+        else:
+            record, save = {"training": self._fit(learner, split.training)}, learner.save
+        with replacing(self.out) as scratch:
+            save(scratch, **self._card(split.training))
+            model = load_model(scratch, device=self.options.device)
+            evaluation = evaluate(model, split.held_out or split.training, self.progress)
+            groups = len({field.group for field in split.held_out})
+            of = f"{groups} held-out cases or slides" if groups else "the training data"
+            scores = {"of": of, "held_out": bool(groups), **evaluation.scores(), **record}
+            model.cards[0].model_copy(update={"scores": scores}).write(scratch)
+        shutil.rmtree(self._unfinished, ignore_errors=True)
+        return evaluation
+
+    def _fit(self, trainee: Trainee, fields: list[Field]) -> dict[str, Any]:
+        from napari_lacpattern.training.loop.run import fit
+
+        with _scratch(self._unfinished / "tissue") as folder:
+            crops = Crops(fields, trainee.cropping, folder, self.progress)
+            return fit(trainee, fields, crops, self._unfinished, self.progress)
+
+    def _card(self, fields: Sequence[Field]) -> dict[str, Any]:
+        outlines = {field.outlines for field in fields}
+        data = TrainingData(
+            description=f"{len(fields)} labelled images or slides",
+            sources=sorted({field.slide for field in fields}),
+            outlines=outlines.pop() if len(outlines) == 1 else "unknown",
+            synthetic=any(field.synthetic for field in fields),
         )
+        return {
+            "name": self.out.absolute().name,
+            "recipe": self.options.recipe,
+            "data": data,
+            "drawn_slides_only": self.options.drawn_slides_only,
+        }
+
+
+@contextlib.contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    """A temporary folder with a fixed name, so that the next run clears up after a killed one."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"{folder.parent.parent}: cannot write: {one_line(error)}") from error
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(OSError):  # It stays if it holds a checkpoint.
+            folder.parent.rmdir()

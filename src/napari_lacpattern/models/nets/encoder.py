@@ -14,34 +14,82 @@ from torch.nn import functional
 from napari_lacpattern.models.nets.common import Normalise
 
 _STAGES = 4
+_LOADING_ARGUMENTS = ("pretrained", "checkpoint", "cache", "features_only")
 
 
 class CellFeatures(nn.Module):
-    """The deepest stages that are no coarser than a cell, pooled to cells and stacked."""
+    """The deepest stages that are no coarser than a cell, pooled to cells and stacked.
+
+    Of stages with one stride only the last counts, so a plain transformer gives its last layer.
+    """
 
     def __init__(
-        self, weights: Path, architecture: str, mean: list[float], std: list[float], cell_px: int
+        self,
+        weights: Path,
+        architecture: str,
+        mean: list[float],
+        std: list[float],
+        cell_px: int,
+        arguments: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
         self.normalise = Normalise(mean, std)
         self.cell_px = cell_px
-        if not timm.is_model(architecture):  # timm would fetch a name such as "hf-hub:...".
-            raise ValueError(f"timm has no architecture {architecture!r}")
-        backbone: Any = timm.create_model(architecture, num_classes=0)
+        state = load_file(weights)
+        backbone = _create(architecture, arguments or {}, state)
+        last = {stage["reduction"]: index for index, stage in enumerate(backbone.feature_info)}
+        coarsest = max(cell_px, min(last))
+        self.stages = [index for step, index in last.items() if step <= coarsest][-_STAGES:]
+        self.is_plain = len(last) == 1
+        backbone.prune_intermediate_layers(self.stages, prune_norm=not self.is_plain)
+        _load(backbone, state)
         self.backbone = backbone
-        missing = self.backbone.load_state_dict(load_file(weights), strict=False).missing_keys
-        if missing:
-            raise ValueError(f"the weights lack {missing[0]}")
-        reductions = [stage["reduction"] for stage in backbone.feature_info]
-        self.stages = [i for i, step in enumerate(reductions) if step <= cell_px][-_STAGES:]
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Features of shape (batch, features, rows, columns)."""
         stages = self.backbone.forward_intermediates(
-            self.normalise(pixels), indices=self.stages, stop_early=True, intermediates_only=True
+            self.normalise(pixels),
+            indices=self.stages,
+            norm=self.is_plain,
+            stop_early=True,
+            intermediates_only=True,
         )
         rows = int(pixels.shape[1]) // self.cell_px
-        return torch.cat([functional.avg_pool2d(s, int(s.shape[2]) // rows) for s in stages], 1)
+        return torch.cat([_to_cells(stage, rows) for stage in stages], 1)
+
+
+def _create(architecture: str, arguments: dict[str, Any], state: dict[str, Tensor]) -> Any:
+    if not timm.is_model(architecture):  # timm would fetch a name such as "hf-hub:...".
+        raise ValueError(f"timm has no architecture {architecture!r}")
+    for name in arguments:
+        if name.startswith(_LOADING_ARGUMENTS):  # timm would fetch or unpickle what they name.
+            raise ValueError(f"the argument {name!r} is not allowed")
+    # Pathology transformers often have layer scales that their configuration does not mention.
+    if "blocks.0.ls1.gamma" in state:
+        arguments = {"init_values": 1.0, **arguments}
+    arguments = {**arguments, "num_classes": 0}
+    backbone = timm.create_model(architecture, **arguments)
+    if not hasattr(backbone, "prune_intermediate_layers"):
+        raise ValueError(f"timm gives no feature maps for {architecture}")
+    return backbone
+
+
+def _load(backbone: nn.Module, state: dict[str, Tensor]) -> None:
+    """Weights of pruned layers may be left over, but none of a layer that is run."""
+    missing, unused = backbone.load_state_dict(state, strict=False)
+    if missing:
+        raise ValueError(f"the weights lack {missing[0]}")
+    kept = {tuple(name.split(".")[:2]) for name in backbone.state_dict()}
+    for name in unused:
+        if name == "reg_token" or tuple(name.split(".")[:2]) in kept:
+            raise ValueError(f"the architecture has no place for {name}")
+
+
+def _to_cells(stage: Tensor, rows: int) -> Tensor:
+    step, rest = divmod(int(stage.shape[2]), rows)
+    if rest:
+        return functional.interpolate(stage, size=(rows, rows), mode="bilinear")
+    return functional.avg_pool2d(stage, step)
 
 
 class _Pack(nn.Module):

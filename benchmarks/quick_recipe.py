@@ -1,0 +1,41 @@
+"""Cross-validate the penalty of the `quick` recipe on a data set, by case or slide.
+
+python benchmarks/quick_recipe.py DATA/wsss4luad/train
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from sklearn.model_selection import GroupKFold
+
+from napari_lacpattern.models.encoder import Encoder
+from napari_lacpattern.progress import silent
+from napari_lacpattern.training import quick
+from napari_lacpattern.training.fields import dataset_fields
+from napari_lacpattern.training.metrics import Confusion
+
+PENALTIES = (0.0001, 0.001, 0.01, 0.1, 1.0)
+FOLDS = 5
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", type=Path)
+    encoder = Encoder.pretrained()
+    gathered = quick.gather(dataset_fields(parser.parse_args().dataset), encoder, silent)
+    groups = [part.field.group for part in gathered]
+    for penalty in PENALTIES:
+        folds = []
+        for fitted, scored in GroupKFold(FOLDS).split(groups, groups=groups):
+            head = quick.fit([gathered[i] for i in fitted], encoder, penalty).head
+            folds.append(quick.confusion(head, [gathered[i] for i in scored]).areas)
+        f1 = Confusion(np.sum(folds, axis=0)).f1
+        scores = ", ".join(f"{label.text} F1 {score:.3f}" for label, score in f1.items())
+        print(f"penalty {penalty:<7g} {scores}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,148 @@
+"""The one training loop."""
+
+from __future__ import annotations
+
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
+
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.geometry import Bytes, Floats
+from napari_lacpattern.models.blueprint import digest_of
+from napari_lacpattern.models.devices import choose_device
+from napari_lacpattern.progress import Progress
+from napari_lacpattern.training.crops import Crops
+from napari_lacpattern.training.fields import Field
+from napari_lacpattern.training.loop.checkpoint import Checkpoint
+from napari_lacpattern.training.loop.trainee import Trainee
+
+_SAVE_EVERY_S = 60
+_MAX_GRADIENT = 5.0
+_CROPS_A_CLASS_TO_WEIGH = 24
+_LOSSES_IN_CARD = 20
+
+
+def fit(
+    trainee: Trainee, fields: list[Field], crops: Crops, folder: Path, progress: Progress
+) -> dict[str, Any]:
+    """Train `trainee.module`, going on from the checkpoint of the same run if `folder` has one.
+
+    Returns a record of the run, for the card.
+    """
+    options = trainee.options
+    device = choose_device(options.device)
+    size = options.batch_size or (trainee.cpu_batch if device == "cpu" else trainee.gpu_batch)
+    steps = _steps(trainee, crops, size)
+    _seed(options.seed, 0)
+    trainee.build(fields, crops, progress)
+    run = _Run(trainee, crops, size, steps, device)
+    settings = asdict(replace(options, device="", wsinfer=False))
+    name = digest_of(settings, crops.digest, size, steps)
+    checkpoint = Checkpoint(folder / f"{name}.safetensors", run.modules, run.optimiser)
+    checkpoint.resume()
+    losses, saved = checkpoint.losses, time.monotonic()
+
+    def report() -> None:
+        try:
+            progress("Training", len(losses), steps)
+        except BaseException:
+            checkpoint.save()
+            raise
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(run.batch, len(losses))
+        for step in range(len(losses), steps):
+            report()
+            batch, coming = coming.result(), reader.submit(run.batch, step + 1)
+            losses.append(run.step(step, *batch))
+            if time.monotonic() - saved > _SAVE_EVERY_S:
+                checkpoint.save()
+                saved = time.monotonic()
+    checkpoint.save()  # Scoring is yet to come, and may be cancelled too.
+    progress("Training", steps, steps)
+    run.finish()
+    parts = np.array_split(losses, min(steps, _LOSSES_IN_CARD))
+    return {
+        "seed": options.seed,
+        "steps": steps,
+        "batch_size": size,
+        "epochs": round(steps * size / crops.an_epoch, 1),
+        "loss": [round(float(part.mean()), 4) for part in parts],
+    }
+
+
+def _steps(trainee: Trainee, crops: Crops, size: int) -> int:
+    epochs = trainee.options.epochs
+    an_epoch = math.ceil(crops.an_epoch / size)
+    if epochs or trainee.most_crops is None:
+        return (epochs or trainee.epochs) * an_epoch
+    return min(trainee.epochs * an_epoch, max(an_epoch, trainee.most_crops // size))
+
+
+def _seed(seed: int, step: int) -> None:
+    torch.manual_seed(int(np.random.SeedSequence([seed, step]).generate_state(1)[0]))
+
+
+class _Run:
+    def __init__(self, trainee: Trainee, crops: Crops, size: int, steps: int, device: str) -> None:
+        self.trainee, self.crops, self.size, self.steps = trainee, crops, size, steps
+        self.device = device
+        self.module = trainee.module.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.average = AveragedModel(self.module) if trainee.averaged_share else None
+        self.modules = nn.ModuleList([self.module, *filter(None, [self.average])])
+        self.optimiser = trainee.optimiser(size)
+        self._rates = [group["lr"] for group in self.optimiser.param_groups]
+        self._weights = torch.from_numpy(self._class_weights()).to(device)
+        self._half = device.startswith("cuda") and torch.cuda.is_bf16_supported(False)
+
+    def batch(self, step: int) -> tuple[Bytes, Floats]:
+        return self.crops.batch(self.size, np.random.default_rng([self.trainee.options.seed, step]))
+
+    def step(self, step: int, pixels: Bytes, shares: Floats) -> float:
+        options, done = self.trainee.options, (step + 0.5) / self.steps
+        _seed(options.seed, step)
+        for group, rate in zip(self.optimiser.param_groups, self._rates, strict=True):
+            group["lr"] = rate * self.trainee.decay(done)
+        self.optimiser.zero_grad()
+        try:
+            loss = self._loss(*(torch.from_numpy(x).to(self.device) for x in (pixels, shares)))
+            loss.backward()
+        except torch.OutOfMemoryError as error:
+            cause = f"out of memory with {self.size} crops a batch; use a smaller batch size"
+            raise UserError(f"device {self.device}: {cause}") from error
+        if not nn.utils.clip_grad_norm_(self.module.parameters(), _MAX_GRADIENT).isfinite():
+            raise UserError(f"{options.recipe}: training diverged; try another seed or encoder")
+        self.optimiser.step()
+        if self.average and done > 1 - self.trainee.averaged_share:
+            self.average.update_parameters(self.module)
+        return loss.item()
+
+    def finish(self) -> None:
+        if self.average and self.average.n_averaged:
+            self.module.load_state_dict(self.average.module.state_dict())
+        self.module.cpu().eval()
+
+    def _loss(self, pixels: Tensor, shares: Tensor) -> Tensor:
+        """Cross-entropy over the labelled pixels."""
+        pixels = self.trainee.recolour(pixels.float())
+        with torch.autocast("cuda", torch.bfloat16, enabled=self._half):
+            logits: Tensor = self.module(pixels)
+        targets = shares * self._weights[:, None, None]
+        surprise = -logits.float().reshape(shares.shape).log_softmax(dim=1)
+        return (targets * surprise).sum() / targets.sum().clamp(min=1e-12)
+
+    def _class_weights(self) -> Floats:
+        """Classes are centred on equally often, but a thin one fills less of its crops."""
+        count = len(self.crops.classes)
+        random = np.random.default_rng(self.trainee.options.seed)
+        batches = (self.crops.batch(count, random)[1] for _ in range(_CROPS_A_CLASS_TO_WEIGH))
+        amounts = np.sum([shares.sum(axis=(0, 2, 3)) for shares in batches], axis=0)
+        return np.asarray(amounts.mean() / np.maximum(amounts, amounts.mean() / 100), np.float32)
