@@ -36,9 +36,10 @@ class Driver:
     def message(self):
         return self.dock.activity.message.text()
 
-    def wait(self, condition, seconds=120):
+    def wait(self, condition, seconds=60):
         deadline = time.monotonic() + seconds
         while not condition():
+            assert not any(error.startswith("Something went wrong") for error in self.errors)
             assert time.monotonic() < deadline, f"timed out; the window says {self.message!r}"
             self.pause(0.005)
 
@@ -153,9 +154,11 @@ class Driver:
         self.viewer.screenshot(str(path), canvas_only=False, flash=False)
 
     def close(self):
-        self.bench.close()
-        self.viewer.close()
-        self.pause(0.01)
+        if self.canvas is not None:
+            self.canvas = None
+            self.bench.close()
+            self.viewer.close()
+            self.pause(0.01)
 
 
 def file_named(path):

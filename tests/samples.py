@@ -111,3 +111,16 @@ def save_as_wsinfer(module, folder, **config):
         torch.jit.save(torch.jit.script(module.eval()), folder / "torchscript_model.pt")
     (folder / "config.json").write_text(json.dumps(PUBLISHED_CONFIG | config))
     return folder
+
+
+def exports_of(network):
+    from napari_lacpattern.models.export import machine_cache
+
+    return list((machine_cache() / "onnx").glob(f"{network.runner.blueprint.digest}*"))
+
+
+def heart_of(labels, label):
+    """The point, in µm, deepest inside a class of a map of 8 µm cells."""
+    depth = cv2.distanceTransform((labels == label).astype(np.uint8), cv2.DIST_L2, 5)
+    row, column = np.unravel_index(depth.argmax(), depth.shape)
+    return 8.0 * column + 4, 8.0 * row + 4

@@ -26,9 +26,11 @@ from napari_lacpattern.review.history import Edit
 from napari_lacpattern.review.mapper import Lesson
 from napari_lacpattern.review.review import Review
 
-_PENALTY = 0.003
-_ANCHOR_WEIGHT = 1.0
-_REACH = 1.0
+_PENALTY = 0.02
+_ANCHORS_A_CLASS = 250
+_ANCHOR_WEIGHT = 0.15
+"""Of a class of anchors, where a class of corrections weighs 1. At 0.03 a stray stroke spreads;
+at 1 a good one hardly does."""
 _NOTHING_TO_LEARN = "There is too little to learn from; correct or accept some tissue first"
 
 
@@ -103,13 +105,21 @@ def _teach(taught: Examples) -> Head:
 def _adjust(
     review: Review, features: FeatureSource, taught: Examples, networks: int, progress: Progress
 ) -> Head:
-    """Fit to the corrections and to *anchors*: uncorrected cells, which keep the base's answer
-    unless they look like cells where it was overruled. Without them, one class would flood."""
+    """Fit to the corrections and to *anchors*: uncorrected cells with the base's answer.
+
+    Being light, anchors give way where corrections look like them, and hold the rest of the slide
+    where it was. Without them, a single corrected class would flood it.
+    """
     prediction = _base_under(review, taught, progress)
     said = review.mapper.base_prediction().cells
     untouched = (said & LABEL_BITS) * (review.tissue & (review.cells < State.DRAWN))
     anchors = sample(
-        features, review.grid, untouched, cells_a_class=250, blocks_a_class=8, progress=progress
+        features,
+        review.grid,
+        untouched,
+        cells_a_class=_ANCHORS_A_CLASS,
+        blocks_a_class=8,
+        progress=progress,
     )
     examples = Examples.joined([taught, anchors]) if anchors else taught
 
@@ -117,12 +127,8 @@ def _adjust(
     classes = tuple(sorted({*prediction.classes, *map(Label, taught.labels)}))
     prior = np.zeros((len(examples), len(classes)), np.float32)
     prior[:, [classes.index(label) for label in prediction.classes]] = known
-    targets = _balanced(taught.labels[:, None] == classes)
-    if len(examples) > len(taught):
-        base_labels = np.take(classes, prior.argmax(axis=1))
-        trust = _trust(examples, len(taught), base_labels)
-        scale = _ANCHOR_WEIGHT / 250
-        targets = np.vstack([targets, prior[len(taught) :] * trust[:, None] * scale])
+    anchored = prior[len(taught) :] * (_ANCHOR_WEIGHT / _ANCHORS_A_CLASS)
+    targets = np.vstack([_balanced(taught.labels[:, None] == classes), anchored])
     log_prior = np.log(prior + np.float32(PRIOR_FLOOR))
     return fit_head(classes, examples.seen, targets, penalty=_PENALTY, log_prior=log_prior)
 
@@ -153,7 +159,3 @@ def _probabilities(prediction: Prediction, examples: Examples, networks: int) ->
 def _balanced(members: np.ndarray) -> Floats:
     """Each class weighs 1 in all."""
     return np.asarray(members / np.maximum(members.sum(axis=0), 1), np.float32)
-
-
-def _trust(examples: Examples, taught: int, base_labels: np.ndarray) -> Floats:
-    return np.ones(len(examples) - taught, np.float32)

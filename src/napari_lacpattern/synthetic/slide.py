@@ -47,12 +47,12 @@ def draw_slide(
 ) -> DrawnSlide:
     """Draw lung with a tumour of all six patterns, `size_um` wide and high.
 
-    `stain_shift`, from 0 to 1, moves the colours towards another laboratory's and nothing else.
+    `stain_shift`, moves only the colours: to another laboratory's at 1, and to faded at -1.
     """
     if min(size_um) < MIN_SIDE_UM:
         raise ValueError(f"size_um must be at least {MIN_SIDE_UM} a side, not {size_um}")
-    if not 0 <= stain_shift <= 1:
-        raise ValueError(f"stain_shift must be from 0 to 1, not {stain_shift}")
+    if not -1 <= stain_shift <= 1:
+        raise ValueError(f"stain_shift must be from -1 to 1, not {stain_shift}")
     rng = np.random.default_rng(seed)
     truth = draw_truth(rng, size_um[::-1])
     dyes = draw_dyes(rng, draw_plan(rng, truth), truth.shape)

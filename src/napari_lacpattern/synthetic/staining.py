@@ -14,12 +14,16 @@ GLASS = 244
 _OWN_STAIN = np.array([[0.72, 0.98, 0.42], [0.09, 0.85, 0.42]])
 # Heavier, bluer haematoxylin with weaker, cooler eosin.
 _OTHER_STAIN = np.array([[1.20, 1.35, 0.55], [0.07, 0.40, 0.13]])
+# An archive slide, whose haematoxylin has faded under its eosin.
+_FADED_STAIN = np.array([[0.30, 0.42, 0.20], [0.10, 0.95, 0.55]])
 _STEPS_PER_DENSITY = 64
 
 
 def stain(rng: Generator, dyes: tuple[Bytes, Bytes], shift: float) -> Bytes:
     """RGB pixels. Where there is no dye they are `GLASS`, whatever the stain."""
-    densities = (1 - shift) * _OWN_STAIN + shift * _OTHER_STAIN
+    densities = _OWN_STAIN + abs(shift) * (
+        (_OTHER_STAIN if shift > 0 else _FADED_STAIN) - _OWN_STAIN
+    )
     densities *= rng.uniform(0.92, 1.08, (2, 1)) * rng.uniform(0.97, 1.03, (2, 3))
     doses = cv2.merge([_uneven(rng, dye) for dye in dyes])
     absorbed = cv2.transform(doses, densities.T * _STEPS_PER_DENSITY / 100)

@@ -213,7 +213,8 @@ class Session(QObject):
             self._image = Layer.create(*slide_layer(slide))
             self.viewer.layers.insert(0, self._image)
         else:
-            self._image.update(view.placement(slide.mpp))
+            for name, value in view.placement(slide.mpp).items():
+                setattr(self._image, name, value)
         self.viewer.canvas.overlays.scale_bar.update({"visible": True, "box": True})
         self.viewer.reset_view()
 

@@ -74,6 +74,8 @@ class CorrectPanel(Panel):
             _in_threes(*map(self.buttons.__getitem__, _DISPLAY)),
             row(QLabel("Opacity"), self.opacity),
         )
+        for gap in (6, 5, 3):
+            layout.insertSpacing(gap, 4)
         layout.addStretch()
         self.setLayout(layout)
         bench.tools.hovered.connect(self._on_hover)

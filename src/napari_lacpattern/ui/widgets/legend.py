@@ -66,6 +66,6 @@ class Legend(Panel):
             self.amounts[label].setChecked(overlay is not None and overlay.isolated is label)
             self.names[label].setChecked(self.bench.editor.label is label)
         counted = sum(slide.included for slide in report.slides)
-        scope = f"{counted} slides" if counted > 1 else "the tissue"
+        scope = f" of {counted} slides" if counted > 1 else ""
         result = "see Report" if report.doubts else wording.in_brief(report)
-        self.summary.setText(f"{wording.coverage(report.coverage)} of {scope} mapped · {result}")
+        self.summary.setText(f"{wording.coverage(report.coverage)}{scope} mapped · {result}")

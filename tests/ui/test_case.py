@@ -1,0 +1,107 @@
+import pypdf
+import pytest
+import samples
+from driving import LEFT, file_named
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QLineEdit
+
+from napari_lacpattern.classes import Label
+from napari_lacpattern.report.signing import signed_reports
+
+
+def typing(*texts):
+    def fill(dialog):
+        for field, text in zip(dialog.findChildren(QLineEdit), texts, strict=True):
+            field.selectAll()
+            QTest.keyClicks(field, text)
+
+    return fill
+
+
+@pytest.fixture
+def three(drawn, tmp_path):
+    (folder := tmp_path / "S27-1").mkdir()
+    crops = {"A1": (400, 600), "A2": (400, 1500), "A3": (900, 1100)}
+    return [
+        samples.write_slide(folder / f"{name}.svs", drawn.pixels[y : y + 800, x : x + 850])
+        for name, (y, x) in crops.items()
+    ]
+
+
+def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp_path):
+    app = window(three[0], model=quick_model)
+    app.settle()
+    app.tab("Case")
+    app.answer(file_named(three[0].parent))
+    app.push("Add folder")
+    app.wait(lambda: [s.state for s in app.session.report.slides] == ["analysed"] * 3)
+    app.settle()
+    assert app.dock.case.slides.item(2).text().startswith("A3.svs\nAnalysed")
+
+    app.key("PgDown")
+    app.wait(lambda: app.review and app.review.slide.path == three[1])
+    app.key("A")
+    app.around((400, 400), 200)
+    app.key("Shift+S")
+    report = app.session.report
+    assert report.slides[1].state == "reviewed"
+    assert report.areas_mm2[Label.SOLID] == pytest.approx(
+        sum(s.areas_mm2[Label.SOLID] for s in report.slides)
+    )
+
+    app.key("R")
+    app.drag((100, 100), (400, 500))
+    app.push("Use as invasive size")
+    app.tab("Report")
+    form = app.dock.result.findings
+    app.push("Sign")
+    assert "Before signing" in app.errors.pop()
+    app.choose(form.fields["specimen"].native, "Resection")
+    QTest.mouseClick(form.own, LEFT, pos=QPoint(8, form.own.height() // 2))
+    final = {Label.LEPIDIC: "45", Label.ACINAR: "45", Label.SOLID: "10", Label.PAPILLARY: "<5"}
+    for label, box in form.final.items():
+        app.choose(box, final.get(label, "0"))
+        assert app.dock.result.sign.isEnabled() == (not form.total.isVisible())
+    assert "too close" in app.session.report.needs_decision[0]
+    app.push("Lepidic")
+    assert (app.session.report.predominant, app.session.report.grade) == (Label.LEPIDIC, 1)
+
+    app.answer(typing("Dr Example"))
+    app.push("Sign")
+    app.wait(lambda: app.message == "Signed.")
+    app.key("Ctrl+Z")
+    assert "changed since" in app.dock.result.status.text()
+    app.answer(file_named(tmp_path / "signed.pdf"))
+    app.push("Export")
+    app.wait((tmp_path / "signed.pdf").exists)
+    pdf = pypdf.PdfReader(tmp_path / "signed.pdf")
+    text = " ".join(page.extract_text() for page in pdf.pages)
+    for words in ("Signed by Dr Example", "8250/3", "0.5 mm (measured)", "present, <5%", "A3.svs"):
+        assert words in text
+    assert sum(len(page.images) for page in pdf.pages) >= 6
+    app.push("Copy text")
+    assert "Lepidic: 45%" in QApplication.clipboard().text()
+
+    app.push("Amend")
+    app.answer(typing("Dr Example", "undid a correction"))
+    app.push("Sign")
+    app.wait(lambda: len(signed_reports(app.session.case)) == 2)
+    app.settle()
+    assert signed_reports(app.session.case)[0].areas_mm2 == report.areas_mm2
+
+
+def test_a_missing_slide_shows_until_it_is_excluded(window, three):
+    first = window(*three)
+    first.close()
+    three[2].unlink()
+    app = window(three[0])
+    app.settle()
+    app.tab("Case")
+    slides = app.dock.case.slides
+    assert "Missing" in slides.item(2).text()
+    assert any("A3.svs" in doubt for doubt in app.session.report.needs_decision)
+    box = slides.visualItemRect(slides.item(2))
+    QTest.mouseClick(slides.viewport(), LEFT, pos=QPoint(box.left() + 10, box.center().y()))
+    assert slides.item(2).checkState() == Qt.CheckState.Unchecked
+    assert not any("A3.svs" in doubt for doubt in app.session.report.needs_decision)
