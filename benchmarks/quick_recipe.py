@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
-from napari_lacpattern.models.encoder import Encoder
 from napari_lacpattern.progress import silent
 from napari_lacpattern.training import quick
 from napari_lacpattern.training.fields import dataset_fields
 from napari_lacpattern.training.metrics import Confusion
+from napari_lacpattern.training.options import Options
+from napari_lacpattern.training.split import classes_of, survey
 
 PENALTIES = (0.0001, 0.001, 0.01, 0.1, 1.0)
 FOLDS = 5
@@ -24,8 +25,9 @@ FOLDS = 5
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
-    encoder = Encoder.pretrained()
-    gathered = quick.gather(dataset_fields(parser.parse_args().dataset), encoder, silent)
+    areas = survey(dataset_fields(parser.parse_args().dataset), silent)
+    encoder = quick.encoder_for(classes_of(areas), Options())
+    gathered = quick.gather(list(areas), encoder, silent)
     groups = [part.field.group for part in gathered]
     for penalty in PENALTIES:
         folds = []

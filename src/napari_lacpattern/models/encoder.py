@@ -18,7 +18,6 @@ from napari_lacpattern.models.hub import model_folder
 from napari_lacpattern.models.runners import runner_for
 
 DEFAULT_ENCODER = "timm/resnet18.a1_in1k"
-MPP = 4 / 3
 CONTEXT = 2
 """A head sees a cell's features, and their mean over the cells up to this far away."""
 
@@ -31,8 +30,10 @@ class EncoderSettings(BaseModel, frozen=True, extra="forbid"):
     architecture: str
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
-    mpp: float = Field(default=MPP, ge=0.05, le=50)
+    mpp: float = Field(default=1.5, ge=0.05, le=50)
     cell_px: int = Field(default=16, ge=4, le=64)
+    stride: int = Field(default=16, ge=2, le=64)
+    """The network is run up to its last stage that is no coarser than this."""
     block_cells: int = Field(default=40, ge=4, le=128)
     margin_cells: int = Field(default=4, ge=CONTEXT, le=32)
     arguments: dict[str, Any] = {}
@@ -41,8 +42,8 @@ class EncoderSettings(BaseModel, frozen=True, extra="forbid"):
     @property
     def network_options(self) -> dict[str, Any]:
         """The arguments of `CellFeatures`."""
-        names = {"architecture", "mean", "std", "cell_px", "arguments"}
-        return self.model_dump(include=names, exclude_defaults=True) | {"cell_px": self.cell_px}
+        names = {"architecture", "mean", "std", "cell_px", "stride", "arguments"}
+        return self.model_dump(include=names)
 
     @property
     def input_px(self) -> int:
@@ -108,13 +109,13 @@ class Encoder:
 
     @classmethod
     def pretrained(
-        cls, source: str = DEFAULT_ENCODER, device: str = "auto", mpp: float | None = None
+        cls, source: str = DEFAULT_ENCODER, device: str = "auto", **changes: Any
     ) -> Self:
-        """A timm model's folder or Hugging Face id, to be run at `mpp` or at the default."""
+        """A timm model's folder or Hugging Face id. `changes` are fields of `EncoderSettings`."""
         folder = model_folder(source, [("config.json", "model.safetensors")])
         config = read_settings(folder / "config.json", _TimmConfig)
         try:
-            settings = EncoderSettings.model_validate(config.settings() | {"mpp": mpp or MPP})
+            settings = EncoderSettings.model_validate(config.settings() | changes)
         except (ValueError, TypeError) as error:
             raise UserError(f"{folder / 'config.json'}: {one_line(error)}") from error
         return cls(folder / "model.safetensors", settings, device)

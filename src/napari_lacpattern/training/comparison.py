@@ -13,7 +13,7 @@ from napari_lacpattern.training.evaluation import Evaluation, evaluate
 from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.options import Options
 from napari_lacpattern.training.recipes import Training
-from napari_lacpattern.training.split import VALIDATION_SHARE, hold_out, survey, trainable
+from napari_lacpattern.training.split import VALIDATION_SHARE, classes_of, hold_out, survey
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,11 @@ def train_and_compare(
     options = options or Options()
     training = Training(out, options, progress)
     areas = survey(fields, progress)
-    classes = trainable(label for by_class in areas.values() for label in by_class)
+    classes = classes_of(areas)
     share, known = options.validation or VALIDATION_SHARE, current.trained_on if current else ()
     split = hold_out(areas, share, options.seed, insist=True, avoid=known)
     # The current model comes first: once `out` is written, nothing is left to be cancelled.
     before = evaluate(current, split.held_out or split.training, progress) if current else None
     after = training.run(split)
-    learned = {label for field in split.training for label in areas[field]}
-    unlearned = tuple(label for label in classes if label not in learned)
+    unlearned = tuple(label for label in classes if label not in split.classes)
     return Comparison(after, before, bool(split.held_out), unlearned)

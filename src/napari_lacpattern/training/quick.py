@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_lacpattern.classes import Label
+from napari_lacpattern.classes import PATTERNS, Label
 from napari_lacpattern.inference.analysis import FeatureSource
 from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.encoder import Encoder
+from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder
 from napari_lacpattern.models.head import Head, fit_head
 from napari_lacpattern.progress import Progress, silent, tracked
 from napari_lacpattern.review.examples import Examples, sample
 from napari_lacpattern.review.totals import classes_in, count
 from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.metrics import Confusion
+from napari_lacpattern.training.options import Options
 from napari_lacpattern.training.split import VALIDATION_SHARE, hold_out, trainable
 
 PENALTY = 0.01  # Chosen by benchmarks/quick_recipe.py, which cross-validates.
 _CELLS_A_CLASS = 12_000
 _BLOCKS_A_CLASS = 64
+_CLOSE_UP = {"mpp": 1.0, "stride": 8, "margin_cells": 3, "arguments": {"layers": [1, 1, 1, 1]}}
 
 
 class Gathered(NamedTuple):
@@ -29,6 +31,16 @@ class Gathered(NamedTuple):
     examples: Examples
     areas: np.ndarray
     """The labelled mm² that each example stands for."""
+
+
+def encoder_for(classes: Collection[Label], options: Options) -> Encoder:
+    """Patterns are told by their architecture, which takes a wide view and a deep network. Tumour
+    is told from stroma by its cells, for which the first layers, seen closer, do better."""
+    is_about_cells = not options.encoder and not set(classes) & set(PATTERNS)
+    changes: dict[str, Any] = dict(_CLOSE_UP) if is_about_cells else {}
+    if options.encoder_mpp:
+        changes["mpp"] = options.encoder_mpp
+    return Encoder.pretrained(options.encoder or DEFAULT_ENCODER, options.device, **changes)
 
 
 def gather(fields: Sequence[Field], encoder: Encoder, progress: Progress) -> list[Gathered]:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import replacing, require_free_folder
 from napari_lacpattern.models.card import TrainingData
+from napari_lacpattern.models.dense import DenseNetwork
 from napari_lacpattern.models.devices import choose_device
-from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.training import quick
@@ -22,7 +23,14 @@ from napari_lacpattern.training.crops import Crops
 from napari_lacpattern.training.evaluation import Evaluation, evaluate
 from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.options import Options
-from napari_lacpattern.training.split import VALIDATION_SHARE, Split, hold_out, survey
+from napari_lacpattern.training.split import (
+    VALIDATION_SHARE,
+    Split,
+    Survey,
+    classes_of,
+    hold_out,
+    survey,
+)
 
 if TYPE_CHECKING:
     from napari_lacpattern.training.loop.trainee import Trainee
@@ -58,10 +66,10 @@ def train(
     """Write a model to the new folder `out`. After an interruption, the same call resumes."""
     options = options or Options()
     training = Training(out, options, progress)
-    if options.recipe == "quick" and not options.validation:
-        training.quick_on_everything(fields)
-        return
     areas = survey(fields, progress)
+    if options.recipe == "quick" and not options.validation:
+        training.quick_on_everything(areas)
+        return
     share = options.validation
     if share is None:
         total = sum(sum(by_class.values()) for by_class in areas.values())
@@ -83,28 +91,22 @@ class Training:
         require_free_folder(out)
         choose_device(options.device)
         self._unfinished = out.absolute().parent / f".{out.absolute().name}.unfinished"
-        self._learner: Encoder | Trainee
+        self._trainee: Trainee | None = None
         if name:
-            self._learner = resolve_name(f"napari_lacpattern.training.loop.{name}")(options)
-        else:
-            source = options.encoder or DEFAULT_ENCODER
-            self._learner = Encoder.pretrained(source, options.device, options.encoder_mpp)
+            self._trainee = resolve_name(f"napari_lacpattern.training.loop.{name}")(options)
 
-    def quick_on_everything(self, fields: Sequence[Field]) -> None:
-        assert isinstance(self._learner, Encoder)
-        gathered = quick.gather(fields, self._learner, self.progress)
-        network = quick.fit(gathered, self._learner)
+    def quick_on_everything(self, areas: Survey) -> None:
+        gathered, network = self._fit_quickly(list(areas), classes_of(areas))
         scores = quick.estimate(gathered, network, self.options.seed)
         with replacing(self.out) as scratch:
-            network.save(scratch, scores=scores, **self._card(fields))
+            network.save(scratch, scores=scores, **self._card(list(areas)))
 
     def run(self, split: Split) -> Evaluation:
         """Train, and score on what was held out or, if nothing was, on the training data."""
-        learner, record = self._learner, {}
-        if isinstance(learner, Encoder):
-            save = quick.fit(quick.gather(split.training, learner, self.progress), learner).save
+        if trainee := self._trainee:
+            record, save = {"training": self._fit(trainee, split.training)}, trainee.save
         else:
-            record, save = {"training": self._fit(learner, split.training)}, learner.save
+            record, save = {}, self._fit_quickly(split.training, split.classes)[1].save
         with replacing(self.out) as scratch:
             save(scratch, **self._card(split.training))
             model = load_model(scratch, device=self.options.device)
@@ -115,6 +117,13 @@ class Training:
             model.cards[0].model_copy(update={"scores": scores}).write(scratch)
         shutil.rmtree(self._unfinished, ignore_errors=True)
         return evaluation
+
+    def _fit_quickly(
+        self, fields: Sequence[Field], classes: Collection[Label]
+    ) -> tuple[list[quick.Gathered], DenseNetwork]:
+        encoder = quick.encoder_for(classes, self.options)
+        gathered = quick.gather(fields, encoder, self.progress)
+        return gathered, quick.fit(gathered, encoder)
 
     def _fit(self, trainee: Trainee, fields: list[Field]) -> dict[str, Any]:
         from napari_lacpattern.training.loop.run import fit

@@ -23,6 +23,8 @@ Survey = dict[Field, dict[Label, float]]
 class Split(NamedTuple):
     training: list[Field]
     held_out: list[Field]
+    classes: set[Label]
+    """Those that the training fields have."""
 
 
 def survey(fields: Sequence[Field], progress: Progress) -> Survey:
@@ -33,6 +35,10 @@ def survey(fields: Sequence[Field], progress: Progress) -> Survey:
         if present := {label: float(areas[label]) for label in CLASSES if areas[label]}:
             found[field] = present
     return found
+
+
+def classes_of(areas: Survey) -> tuple[Label, ...]:
+    return trainable(label for by_class in areas.values() for label in by_class)
 
 
 def trainable(labels: Iterable[int]) -> tuple[Label, ...]:
@@ -82,7 +88,9 @@ def hold_out(
         cheapest = min(order, key=lost_with)
         if len(holders) - lost_with(cheapest) >= 2:
             held.add(cheapest)
+            holders.subtract(of_group[cheapest])
     return Split(
         [field for field in classes if field.group not in held],
         [field for field in classes if field.group in held],
+        {label for label, groups in holders.items() if groups},
     )

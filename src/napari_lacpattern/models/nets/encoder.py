@@ -18,7 +18,7 @@ _LOADING_ARGUMENTS = ("pretrained", "checkpoint", "cache", "features_only")
 
 
 class CellFeatures(nn.Module):
-    """The deepest stages that are no coarser than a cell, pooled to cells and stacked.
+    """The deepest stages that are no coarser than `stride`, pooled to cells and stacked.
 
     Of stages with one stride only the last counts, so a plain transformer gives its last layer.
     """
@@ -30,15 +30,16 @@ class CellFeatures(nn.Module):
         mean: list[float],
         std: list[float],
         cell_px: int,
-        arguments: dict[str, Any] | None = None,
+        stride: int,
+        arguments: dict[str, Any],
     ) -> None:
         super().__init__()
         self.normalise = Normalise(mean, std)
         self.cell_px = cell_px
         state = load_file(weights)
-        backbone = _create(architecture, arguments or {}, state)
+        backbone = _create(architecture, arguments, state)
         last = {stage["reduction"]: index for index, stage in enumerate(backbone.feature_info)}
-        coarsest = max(cell_px, min(last))
+        coarsest = max(stride, min(last))
         self.stages = [index for step, index in last.items() if step <= coarsest][-_STAGES:]
         self.is_plain = len(last) == 1
         backbone.prune_intermediate_layers(self.stages, prune_norm=not self.is_plain)

@@ -44,7 +44,7 @@ class Finetune(Trainee):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         source, mpp = options.encoder or DEFAULT_ENCODER, options.encoder_mpp or MPP
-        self._encoder = Encoder.pretrained(source, options.device, mpp)
+        self._encoder = Encoder.pretrained(source, options.device, mpp=mpp)
         settings = self._encoder.settings
         self._is_transformer = "img_size" in settings.arguments
         side = settings.input_px if self._is_transformer else CROP_CELLS * settings.cell_px
