@@ -22,6 +22,7 @@ MAX_SIDE_MM = 150
 SYNTHETIC_MARK = "Synthetic = napari-lacpattern"
 
 _MAX_READ_PX = 4096
+_SOLID_PX = 9
 _LEVEL_TOLERANCE = 1.08  # A "20×" scan at 0.26 or 0.53 µm should not cost a level four times finer.
 
 
@@ -158,6 +159,7 @@ def _padded(pixels: Bytes, inside: Box, box: Box, border: int) -> Bytes:
 
 def _whiten_unscanned(pixels: Bytes) -> None:
     """Areas that were never scanned decode as solid black, which no stain or pen gives."""
-    black = cv2.inRange(pixels, np.zeros(3), np.zeros(3))
-    if cv2.countNonZero(black):
-        pixels[cv2.morphologyEx(black, cv2.MORPH_OPEN, np.ones((9, 9), np.uint8)) > 0] = 255
+    if not pixels[::_SOLID_PX, ::_SOLID_PX, 1].all():
+        black = cv2.inRange(pixels, np.zeros(3), np.zeros(3))
+        square = np.ones((_SOLID_PX, _SOLID_PX), np.uint8)
+        pixels[cv2.morphologyEx(black, cv2.MORPH_OPEN, square) > 0] = 255

@@ -11,6 +11,7 @@ import tiffslide
 
 from napari_lacpattern.geometry import Box, Bytes
 from napari_lacpattern.slide.reader import Reader
+from napari_lacpattern.slide.tiles import plain_page, read_tiles
 
 # It concerns vendor fields that we do not use.
 warnings.filterwarnings("ignore", "hamamatsu-format metadata parsing")
@@ -42,8 +43,14 @@ class TiffReader(Reader):
             self.stated_mpp = _ome_mpp(self._slide.ts_tifffile.ome_metadata) or self.stated_mpp
         self.description = fields["tiffslide.comment"] or ""
         self.scan_origin_px = fields["tiffslide.bounds-x"] or 0, fields["tiffslide.bounds-y"] or 0
+        # tiffslide composes some formats, such as SCN, from several series.
+        is_one_series = not fields.get("tiffslide.series-composition")
+        self._pages = [plain_page(level) for level in series.levels] if is_one_series else []
+        self._slide.ts_tifffile.filehandle.set_lock(True)
 
     def read(self, level: int, box: Box) -> Bytes:
+        if self._pages and (page := self._pages[level]):
+            return read_tiles(page, box)
         # tiffslide divides by its own downsample and rounds down; this undoes exactly that.
         downsample = self._slide.level_downsamples[level]
         x, y = (math.ceil(side * downsample + 1e-6) if level else side for side in box[1::-1])
