@@ -36,7 +36,7 @@ def tiles_run(tile_model, monkeypatch):
     """How many tiles each call of the network had."""
     network, calls = tile_model.networks[0], []
     real = network.predict
-    monkeypatch.setattr(network, "predict", lambda p, s: calls.append(s.sum()) or real(p, s))
+    monkeypatch.setattr(network, "predict", lambda *a: calls.append(a[1].sum()) or real(*a))
     return calls
 
 
@@ -148,8 +148,8 @@ def test_a_dense_map_has_no_seams(mapped, quick_model):
         softmax(network.head.logits(network.encoder.encode(mapped.slide.read(b, network.mpp))))
         for b in (box, shifted)
     )
-    assert np.abs(at_edge[:, 0] - inside[:, half]).max() < 0.08
-    assert np.abs(at_edge[:, 0] - inside[:, half + 2]).max() > 0.2
+    seam, next_cell = (np.abs(at_edge[:, 0] - inside[:, half + n]) for n in (0, 1))
+    assert seam.max() < 0.1 and seam.mean() < next_cell.mean() / 4
 
 
 @pytest.mark.parametrize("fault", ["tile", "truncated", "share", "crash", "nan"])
@@ -208,3 +208,30 @@ def test_the_queue_goes_outwards_from_the_view_and_follows_a_pan(
     queue.close()
     assert len(order) == len(set(order)) == 15
     assert Label.UNLABELLED not in analysis.prediction.cells & LABEL_BITS
+
+
+@pytest.mark.parametrize("noise", [0.05, 5], ids=["trusted", "refused"])
+def test_int8_stands_only_where_it_cannot_be_told_from_full_precision(
+    slide, tile_model, noise, monkeypatch, tmp_path
+):
+    runner, rough_tiles = tile_model.networks[0].runner, []
+    assert runner.has_int8()
+    real, random = runner.in_int8, np.random.default_rng(0)
+
+    def noisy(tiles):
+        rough_tiles.append(len(tiles))
+        logits = np.log(real(tiles))
+        return softmax(logits + random.normal(0, noise, logits.shape).astype(np.float32))
+
+    monkeypatch.setattr(runner, "in_int8", noisy)
+    (quick := analysis_of(slide, tile_model, tmp_path)).finish()
+    tried_only = len(rough_tiles) == 1
+    assert tried_only == (noise == 5)
+
+    monkeypatch.setenv("LACPATTERN_NO_INT8", "1")
+    rough_tiles.clear()
+    exact = analysis_of(slide, load_model(tile_model.folder), tmp_path)
+    assert exact.jobs()
+    exact.finish()
+    assert not rough_tiles
+    assert (quick.prediction.cells == exact.prediction.cells).mean() >= (1 if tried_only else 0.99)

@@ -30,12 +30,24 @@ def machine_cache() -> Path:
 def exported(blueprint: Blueprint) -> Path | None:
     """The ONNX file, or None for a module that does not export faithfully."""
     path = machine_cache() / "onnx" / f"{blueprint.digest}-{_VERSION}.onnx"
+    return _made(path, __name__, blueprint.model_dump_json(), path)
+
+
+def quantised(blueprint: Blueprint) -> Path | None:
+    """The same in int8, or None."""
+    if (source := exported(blueprint)) is None:
+        return None
+    path = source.with_suffix(".int8.onnx")
+    return _made(path, f"{__package__}.quantise", source, path, blueprint.input_px)
+
+
+def _made(path: Path, module: str, *arguments: object) -> Path | None:
     if not path.exists():
         # -P keeps the working folder, which may hold anyone's files, off the import path.
-        command = [sys.executable, "-P", "-m", __name__, blueprint.model_dump_json(), str(path)]
+        command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, check=False)
         if result.returncode:
-            log.debug("export failed: %s", result.stderr.decode(errors="replace"))
+            log.debug("%s failed: %s", module, result.stderr.decode(errors="replace"))
             return None
     return path
 
