@@ -49,9 +49,11 @@ def _is_hub_id(source: str) -> bool:
 
 
 def _snapshot(source: str, *, offline: bool) -> Path | None:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, model_info, snapshot_download
 
     try:
+        if not offline:  # This asks once. With no network, a download retries for half a minute.
+            model_info(source, timeout=constants.HF_HUB_ETAG_TIMEOUT)
         return Path(
             snapshot_download(
                 source,

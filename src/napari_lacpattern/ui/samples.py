@@ -15,11 +15,13 @@ def tcga_sample() -> list[LayerData]:
     """The download runs in the dock, with progress and Cancel, and then opens there."""
     import napari
 
-    from napari_lacpattern.tcga import fetch_tcga_slide
+    from napari_lacpattern.tcga import NAME, fetch_tcga_slide
     from napari_lacpattern.ui.app import open_dock
 
     if (viewer := napari.current_viewer()) is None:
         return read_slide(fetch_tcga_slide())
     session = open_dock(viewer).session
     session.tasks.start("Downloading", fetch_tcga_slide, lambda path: session.open([path]))
-    return []
+    # napari insists on a layer, so it is given one that is gone before anything is drawn.
+    session.tasks.on_ui_thread(lambda: viewer.layers.remove(NAME))
+    return [([], {"name": NAME}, "points")]
