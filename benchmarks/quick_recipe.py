@@ -1,6 +1,6 @@
 """Cross-validate the penalty of the `quick` recipe on a data set, by case or slide.
 
-python benchmarks/quick_recipe.py DATA/wsss4luad/train
+python -m benchmarks.quick_recipe DATA/wsss4luad/train
 """
 
 from __future__ import annotations

@@ -1,6 +1,5 @@
 """Slides and models that tests and benchmarks make for themselves."""
 
-import contextlib
 import json
 import tempfile
 import warnings
@@ -10,9 +9,7 @@ import cv2
 import numpy as np
 import tifffile
 
-from napari_lacpattern.geometry import Box, Grid, Patch
-from napari_lacpattern.inference.cache import SlideCache
-from napari_lacpattern.slide.slide import Slide
+from napari_lacpattern.geometry import Box, Patch
 
 GLASS = 243
 PUBLISHED_CONFIG = {
@@ -75,15 +72,12 @@ def damage_tile(path, index, page=0):
 
 
 def fit_quick_model(drawn, out):
-    from napari_lacpattern.training.fields import Field, Labelled
+    from napari_lacpattern.demo import drawn_field
     from napari_lacpattern.training.recipes import train
 
     with tempfile.TemporaryDirectory() as folder:
-        drawn.save(path := Path(folder, "training.svs"))
-        with Slide(path) as slide:
-            labelled = Labelled(slide, Grid(1.0, drawn.truth.shape), drawn.truth, SlideCache())
-            opener = lambda: contextlib.nullcontext(labelled)  # noqa: E731
-            train([Field("drawn", opener, slide.fingerprint, synthetic=True)], out)
+        train([drawn_field(drawn, Path(folder, "training.svs"))], out)
+    return out
 
 
 def tiny_classifier(classes=6):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from napari_lacpattern.classes import Label
@@ -24,8 +25,9 @@ from napari_lacpattern.report.pictures import map_picture
 from napari_lacpattern.report.report import Report, measured_percent
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
+from napari_lacpattern.slide.reader import file_fingerprint
 from napari_lacpattern.slide.slide import Slide
-from napari_lacpattern.synthetic import draw_slide
+from napari_lacpattern.synthetic import DrawnSlide, draw_slide
 from napari_lacpattern.training.fields import Field, Labelled
 from napari_lacpattern.training.recipes import Options, train
 
@@ -47,22 +49,27 @@ def demo_model(folder: Path | None = None, progress: Progress = silent) -> Path:
     """The folder of a model that knows only drawn slides. It is fitted on first use."""
     out = (folder or machine_cache() / "demo") / "demo-model"
     if not (out / CARD).exists():
-        drawn = draw_slide(TRAINING_SEED)
         with tempfile.TemporaryDirectory() as scratch:
-            drawn.save(path := Path(scratch, "training.svs"))
-            with Slide(path) as slide:
-                grid = Grid(drawn.mpp, drawn.truth.shape)
-                labelled = contextlib.nullcontext(Labelled(slide, grid, drawn.truth, SlideCache()))
-                field = Field(path.name, lambda: labelled, slide.fingerprint, synthetic=True)
-                try:
-                    train([field], out, Options(drawn_slides_only=True), progress)
-                except NotServedError:
-                    log.warning(
-                        "No pretrained encoder could be downloaded; using built-in filters."
-                    )
-                    options = Options(drawn_slides_only=True, encoder=BUILT_IN_ENCODER)
-                    train([field], out, options, progress)
+            fields = [drawn_field(draw_slide(TRAINING_SEED), Path(scratch, "training.svs"))]
+            try:
+                train(fields, out, Options(drawn_slides_only=True), progress)
+            except NotServedError:
+                log.warning("No pretrained encoder could be downloaded; using built-in filters.")
+                options = Options(drawn_slides_only=True, encoder=BUILT_IN_ENCODER)
+                train(fields, out, options, progress)
     return out
+
+
+def drawn_field(drawn: DrawnSlide, path: Path) -> Field:
+    """Save a drawn slide at `path`, and give it its truth as labels."""
+
+    @contextlib.contextmanager
+    def opened() -> Iterator[Labelled]:
+        with Slide(path) as slide:
+            yield Labelled(slide, Grid(drawn.mpp, drawn.truth.shape), drawn.truth, SlideCache())
+
+    drawn.save(path)
+    return Field(path.name, opened, file_fingerprint(path), synthetic=True)
 
 
 def map_demo(

@@ -104,6 +104,9 @@ def build_parser() -> ArgumentParser:
     add("--epochs", type=int, metavar="N")
     add("--encoder", metavar="E", help="a timm model's folder or Hugging Face id, or 'built-in'")
     add("--seed", type=int, default=0, metavar="N")
+    add("--batch-size", type=int, metavar="N")
+    add("--validation", type=float, metavar="SHARE", help="of the cases, to hold out and score on")
+    add("--encoder-mpp", type=float, metavar="MPP", help="for quick and finetune")
     add("--wsinfer", action="store_true", help="also save a tile model in WSInfer's format")
 
     add = command("evaluate", "training", "score a model against labels", "--mpp --device --json")

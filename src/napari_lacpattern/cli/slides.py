@@ -40,10 +40,8 @@ def predict(arguments: Namespace, workspace: Workspace, progress: Progress) -> i
     if arguments.scheduler:
         device = "cpu"  # The GPUs are the workers'; here the model is only identified.
     load = functools.cache(functools.partial(load_model, device=choose_device(device)))
-    if arguments.model:
-        load(
-            arguments.model, votes=arguments.votes or 9
-        )  # A bad model is one error, not one a slide.
+    if arguments.model:  # So that a bad model is one error, and not one a slide.
+        load(arguments.model, votes=arguments.votes or 9)
 
     def choose(last: ModelInfo | None) -> Model | None:
         if arguments.model or last is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from argparse import Namespace
 
 from napari_lacpattern.cli.console import print_json
@@ -13,7 +14,7 @@ from napari_lacpattern.training.fields import find_fields
 
 
 def train(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
-    names = ("recipe", "epochs", "seed", "encoder", "device", "wsinfer")
+    names = {field.name for field in dataclasses.fields(recipes.Options)} & vars(arguments).keys()
     options = recipes.Options(**{name: getattr(arguments, name) for name in names})
     fields = find_fields(workspace, arguments.data, arguments.mpp)
     recipes.train(fields, arguments.out, options, progress)

@@ -59,12 +59,8 @@ class Mapper:
     """There is another `prediction`, and any earlier `analysis` is of no more use."""
 
     def __init__(self, workspace: Workspace, slide: Slide, history: History, tissue: Mask) -> None:
-        self._workspace, self._slide, self._history, self._tissue = (
-            workspace,
-            slide,
-            history,
-            tissue,
-        )
+        self._workspace, self._slide = workspace, slide
+        self._history, self._tissue = history, tissue
         self._grid = Grid.for_map(slide.extent)
         self._lock = threading.RLock()
         self._base: Model | None = None

@@ -82,7 +82,7 @@ def mean_probabilities(review: Review, patch: Patch) -> dict[Label, float]:
 
 
 def take_next_class(review: Review, patch: Patch) -> Label:
-    """ "Not this": give a region the class that the model ranks after its present one.
+    """For "Not this": give a region the class that the model ranks after its present one.
 
     Asked again, it moves on down the ranking, and in the end comes round to the first.
     """

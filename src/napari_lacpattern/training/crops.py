@@ -139,12 +139,7 @@ def _cut(labelled: Labelled, cropping: Cropping) -> Iterator[tuple[Bytes, float,
         if core.is_empty:
             continue
         box = core.grown(math.ceil(cropping.reach_um / mpp) + 1).clipped(whole)
-        rows, columns = (
-            ((np.arange(part.start, part.stop) + 0.5) * mpp / grid.cell_um).astype(int)
-            for part in box.slices
-        )
-        pixels = slide.read(box, mpp)
-        mask = labels.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+        pixels, mask = slide.read(box, mpp), grid.resample(labels, box, mpp)
         own = np.zeros_like(mask)
         own[core.within(box)] = mask[core.within(box)]
         size = [max(1, round(side * mpp / CELL_UM)) for side in box.shape[::-1]]

@@ -94,7 +94,7 @@ def _to_cells(stage: Tensor, rows: int) -> Tensor:
 
 
 class _Pack(nn.Module):
-    """To the layout of `dense.Features`, before the features leave the device."""
+    """To the layout of `encoder.Features`, before the features leave the device."""
 
     def __init__(self, trim: int) -> None:
         super().__init__()

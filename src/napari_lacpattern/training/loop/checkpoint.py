@@ -53,9 +53,7 @@ class Checkpoint:
         state = {int(index): tensors for index, tensors in parts.items()}
         for index, tensors in state.items():
             for name, tensor in tensors.items():
-                if (
-                    tensor.ndim
-                ):  # Fused optimisers take their state to be laid out like the weights.
+                if tensor.ndim:  # Fused optimisers expect it to be laid out like the weights.
                     tensors[name] = empty_like(parameters[index]).copy_(tensor)
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
         self.losses[:] = losses

@@ -116,7 +116,7 @@ class _Run:
             loss = self._loss(*(torch.from_numpy(x).to(self.device) for x in (pixels, shares)))
             loss.backward()
         except torch.OutOfMemoryError as error:
-            cause = f"out of memory with {self.size} crops a batch; use a smaller batch size"
+            cause = f"out of memory with {self.size} crops a batch; use a smaller --batch-size"
             raise UserError(f"device {self.device}: {cause}") from error
         if not nn.utils.clip_grad_norm_(self.module.parameters(), _MAX_GRADIENT).isfinite():
             raise UserError(f"{options.recipe}: training diverged; try another seed or encoder")

@@ -103,10 +103,8 @@ class ResultPanel(Panel):
         self.sign.setText("Amend…" if report.signature else "Sign…")
 
     def _list_versions(self) -> None:
-        self._case_id, self._signed = (
-            self.session.case.id,
-            signing.signed_reports(self.session.case),
-        )
+        self._case_id = self.session.case.id
+        self._signed = signing.signed_reports(self.session.case)
         self.findings.is_incomplete = False
         self.version.clear()
         self.version.addItem("Draft of an amendment")

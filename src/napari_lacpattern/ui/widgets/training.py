@@ -117,12 +117,11 @@ class TrainingPanel(Panel):
             for label in labels
         ]
         words = f"{path.name} has labels that name no class. What are they?"
-        while answers := dialogs.form(self, "Import annotations", words, fields, "Import"):
+        if answers := dialogs.form(self, "Import annotations", words, fields, "Import"):
             if _UNCHOSEN in answers:
                 raise UserError(f"{path.name}: not imported; each label needs a class, or Skip")
             classes = [Label(answer) or None for answer in answers]
-            return self.import_annotations(path, dict(zip(labels, classes, strict=True)))
-        return None
+            self.import_annotations(path, dict(zip(labels, classes, strict=True)))
 
     def _import(self) -> None:
         kinds = f"Annotations ({' '.join(f'*{suffix}' for suffix in sorted(SUFFIXES))})"
@@ -154,9 +153,15 @@ class TrainingPanel(Panel):
 
     def _train(self) -> None:
         workspace, review = self.session.workspace, self.session.review
-        found, left_out = reviewed_slides(
-            workspace, synthetic=bool(review and review.slide.is_synthetic)
+        synthetic = bool(review and review.slide.is_synthetic)
+        self.session.tasks.start(
+            "Finding reviewed slides",
+            lambda progress: reviewed_slides(workspace, synthetic=synthetic, progress=progress),
+            lambda slides: self._train_on(*slides),
         )
+
+    def _train_on(self, found: list[Path], left_out: list[Path]) -> None:
+        workspace, review = self.session.workspace, self.session.review
         if not found:
             raise UserError("No slide has corrections yet; correct or accept some tissue first")
         words = f"Slides with corrections: {len(found)}."

@@ -1,0 +1,91 @@
+"""What the benchmarks share: timing, and models that stand in for trained ones."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_lacpattern.geometry import Box, Grid
+from napari_lacpattern.models.export import machine_cache
+from napari_lacpattern.slide.slide import Slide
+from napari_lacpattern.slide.tissue import find_tissue
+from napari_lacpattern.synthetic import draw_slide
+from tests import samples
+
+TILE_PX, TILE_MPP = 224, 175 / 224
+
+
+class Usage(NamedTuple):
+    seconds: float
+    peak_gb: float
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def process(*command: object, **environment: str) -> Usage:
+    import psutil
+
+    with tempfile.TemporaryFile() as log:
+        start, peak = time.perf_counter(), 0
+        options = {"env": os.environ | environment, "stdout": log, "stderr": log}
+        running = psutil.Popen(list(map(str, command)), **options)
+        while running.poll() is None:
+            peak = max(peak, running.memory_info().rss)
+            time.sleep(0.01)
+        if running.returncode:
+            log.seek(0)
+            raise subprocess.SubprocessError(log.read().decode(errors="replace"))
+    return Usage(time.perf_counter() - start, peak / 1e9)
+
+
+def lacpattern(*arguments: object, **environment: str) -> Usage:
+    return process(sys.executable, "-m", "napari_lacpattern", *arguments, **environment)
+
+
+def quick_model() -> Path:
+    """A six-pattern model. It is fitted on a drawn slide, which does not change its speed."""
+    folder = machine_cache() / "benchmarks" / "quick"
+    return folder if folder.exists() else samples.fit_quick_model(draw_slide(1), folder)
+
+
+def resnet34(path: Path) -> Path:
+    """torchvision's ResNet-34 in the default model's format and geometry, with a last layer that
+    tells six clusters of this slide's tiles apart, so that its map has borders and close votes."""
+    with Slide(path) as slide:
+        folder = machine_cache() / "benchmarks" / f"resnet34-{slide.fingerprint}"
+        if folder.exists():
+            return folder
+        grid = Grid.for_map(slide.extent)
+        cells = np.random.default_rng(0).permutation(np.argwhere(find_tissue(slide, grid).mask))
+        corners = (cells[:300] * grid.cell_um / TILE_MPP - TILE_PX / 2).astype(int).tolist()
+        tiles = [slide.read(Box.of((TILE_PX,) * 2, *corner), TILE_MPP) for corner in corners]
+
+    import timm
+    import torch
+    from sklearn.cluster import KMeans
+    from sklearn.linear_model import LogisticRegression
+
+    from napari_lacpattern.models.nets.common import Normalise
+
+    network = timm.create_model("resnet34.tv_in1k", pretrained=True, num_classes=0).eval()
+    normalise = Normalise(**samples.PUBLISHED_CONFIG["transform"][2]["arguments"])
+    with torch.no_grad():
+        batches = torch.from_numpy(np.stack(tiles)).split(20)
+        features = torch.cat([network(normalise(batch)) for batch in batches]).numpy()
+        clusters = KMeans(6, n_init=4, random_state=0).fit_predict(features)
+        head = LogisticRegression(max_iter=500).fit(features, clusters)
+        network.fc = torch.nn.Linear(features.shape[1], 6)
+        network.fc.weight[:], network.fc.bias[:] = map(torch.tensor, (head.coef_, head.intercept_))
+    return samples.save_as_wsinfer(network, folder)
