@@ -7,7 +7,7 @@ from napari_lacpattern.classes import Label
 from napari_lacpattern.models.nets.colour import Reinhard
 from napari_lacpattern.progress import silent
 from napari_lacpattern.training.crops import Cropping, Crops
-from napari_lacpattern.training.loop.gertych import Gertych, colour_targets
+from napari_lacpattern.training.loop.gertych import CROPPING, colour_targets
 
 PINK, PURPLE = (230, 140, 200), (110, 60, 160)
 
@@ -53,13 +53,13 @@ def test_tiles_with_under_a_fifth_of_tissue_are_dropped(make_dataset, tmp_path):
     pixels, labels = flat(PINK, Label.NON_TUMOUR, (320, 1600))
     pixels[:, 400:] = 245
     fields = make_dataset({"a": (pixels, labels), "b": flat(PURPLE, Label.SOLID, (320, 320))})
-    tiles, _ = draw(fields, Gertych.cropping, tmp_path, 60)
+    tiles, _ = draw(fields, CROPPING, tmp_path, 60)
     assert 0.17 < (tiles[..., 1] < 200).mean(axis=(1, 2)).min() < 0.5
 
 
 def test_colour_targets_are_the_stains_of_the_data(make_dataset, tmp_path):
     images = {"a": flat(PINK, Label.ACINAR, (300, 300)), "b": flat(PURPLE, Label.SOLID, (300, 300))}
-    crops = Crops(make_dataset(images), Gertych.cropping, tmp_path, silent)
+    crops = Crops(make_dataset(images), CROPPING, tmp_path, silent)
     means = colour_targets(crops, 0, silent)[:, 0].numpy()
     distances = np.linalg.norm(means[:, None] - rgb2lab(np.uint8([PINK, PURPLE])), axis=2)
     assert len(means) == 4

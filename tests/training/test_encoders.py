@@ -4,8 +4,7 @@ import torch
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.models.encoder import Encoder, describe, unpack
-from napari_lacpattern.models.head import Head
+from napari_lacpattern.models.encoder import Encoder, unpack
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.nets.dense import DenseClassifier
 from napari_lacpattern.models.nets.encoder import CellFeatures
@@ -75,12 +74,11 @@ def test_a_config_that_does_not_fit_is_refused(make_encoder, arguments, stated, 
 def test_the_trained_module_computes_what_the_saved_network_does(tiny_encoder):
     encoder = Encoder.pretrained(tiny_encoder)
     packed = encoder.encode(pixels := noise(encoder))
-    seen = describe(packed, np.arange(40), np.arange(40))
-    weight = np.random.default_rng(0).normal(size=(*seen.shape[1:], 2)).astype(np.float32)
-    head = Head((Label.ACINAR, Label.SOLID), weight, np.float32([1, -1]))
     features = CellFeatures(encoder.weights, **encoder.settings.network_options)
-    module = DenseClassifier(features, head, seen).train()
+    module = DenseClassifier(features, (Label.ACINAR, Label.SOLID), side_px=64).eval()
     with torch.no_grad():
+        for tensor in (*module.parameters(recurse=False), module.standardise.running_mean):
+            tensor.normal_()
+        module.standardise.running_var.uniform_(0.5, 2)
         logits = module(torch.from_numpy(pixels[None]))[0, :, 4:-4, 4:-4].permute(1, 2, 0)
-    np.testing.assert_allclose(logits, head.logits(packed), atol=0.05)
-    np.testing.assert_allclose(module.head().logits(packed), head.logits(packed), atol=1e-4)
+    np.testing.assert_allclose(logits, module.head().logits(packed), atol=0.05)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,19 +12,8 @@ from napari_lacpattern.models.model import load_model
 from napari_lacpattern.training.fields import find_fields
 from napari_lacpattern.training.recipes import Options, train
 
-ANORAK = {
-    "mpp": 0.45,
-    "classes": {
-        "1": "cribriform",
-        "2": "micropapillary",
-        "3": "solid",
-        "4": "papillary",
-        "5": "acinar",
-        "6": "lepidic",
-    },
-    "outlines": "cells",
-    "case_pattern": "^[^_]+",
-}
+MANUAL = (Path(__file__).parents[2] / "docs" / "training.md").read_text(encoding="utf-8")
+ANORAK = json.loads(MANUAL.split("```json")[1].split("```")[0])
 
 
 def write(folder, names, description=None):

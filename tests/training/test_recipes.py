@@ -15,6 +15,7 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.segmenter import SegmenterSettings
 from napari_lacpattern.training.evaluation import evaluate
+from napari_lacpattern.training.loop import zhao
 from napari_lacpattern.training.loop.zhao import Zhao
 from napari_lacpattern.training.recipes import RECIPES, Options, train
 
@@ -103,7 +104,7 @@ def test_deeplab_trains_and_maps_with_a_tenth_more_context(
     make_dataset, cut, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(Zhao, "settings", SegmenterSettings(block_px=320))
-    monkeypatch.setattr(Zhao, "cropping", replace(Zhao.cropping, side_px=64))
+    monkeypatch.setattr(zhao, "CROPPING", replace(zhao.CROPPING, side_px=64))
     fields = make_dataset({label.text: cut(label, 24) for label in CLASSES})
     source = saved(torchvision.models.resnet50(), tmp_path / "resnet.safetensors")
     train(fields, tmp_path / "model", Options("deeplab", epochs=1, batch_size=2, encoder=source))

@@ -80,6 +80,7 @@ class Crops:
         cells = np.array([count(piece.centres)[: len(Label)] for piece in self._pieces])
         self.classes = trainable(filter(None, np.nonzero(cells)[-1].tolist()))
         cells = cells[:, self.classes]
+        self.shares = cells.sum(axis=0) / cells.sum()
         self._odds = (cells / cells.sum(axis=0)).T
         self.an_epoch: int = math.ceil(cells.sum() * (CELL_UM / cropping.side_um) ** 2)
 

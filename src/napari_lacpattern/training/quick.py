@@ -33,14 +33,19 @@ class Gathered(NamedTuple):
     """The labelled mm² that each example stands for."""
 
 
-def encoder_for(classes: Collection[Label], options: Options) -> Encoder:
+def view_for(
+    classes: Collection[Label], options: Options, close_up: dict[str, Any]
+) -> dict[str, Any]:
     """Patterns are told by their architecture, which takes a wide view and a deep network. Tumour
     is told from stroma by its cells, for which the first layers, seen closer, do better."""
     is_about_cells = not options.encoder and not set(classes) & set(PATTERNS)
-    changes: dict[str, Any] = dict(_CLOSE_UP) if is_about_cells else {}
-    if options.encoder_mpp:
-        changes["mpp"] = options.encoder_mpp
-    return Encoder.pretrained(options.encoder or DEFAULT_ENCODER, options.device, **changes)
+    chosen = {"mpp": options.encoder_mpp} if options.encoder_mpp else {}
+    return close_up | chosen if is_about_cells else chosen
+
+
+def encoder_for(classes: Collection[Label], options: Options) -> Encoder:
+    view = view_for(classes, options, _CLOSE_UP)
+    return Encoder.pretrained(options.encoder or DEFAULT_ENCODER, options.device, **view)
 
 
 def gather(fields: Sequence[Field], encoder: Encoder, progress: Progress) -> list[Gathered]:
@@ -62,15 +67,8 @@ def gather(fields: Sequence[Field], encoder: Encoder, progress: Progress) -> lis
     return gathered
 
 
-def fit(
-    gathered: Sequence[Gathered],
-    encoder: Encoder,
-    penalty: float = PENALTY,
-    classes: tuple[Label, ...] | None = None,
-) -> DenseNetwork:
-    classes = classes or trainable(
-        label for part in gathered for label in set(part.examples.labels)
-    )
+def fit(gathered: Sequence[Gathered], encoder: Encoder, penalty: float = PENALTY) -> DenseNetwork:
+    classes = trainable(label for part in gathered for label in set(part.examples.labels))
     examples = Examples.joined(part.examples for part in gathered)
     areas = np.concatenate([part.areas for part in gathered])
     targets = (examples.labels[:, None] == classes) * areas[:, None]

@@ -104,7 +104,7 @@ class Training:
     def run(self, split: Split) -> Evaluation:
         """Train, and score on what was held out or, if nothing was, on the training data."""
         if trainee := self._trainee:
-            record, save = {"training": self._fit(trainee, split.training)}, trainee.save
+            record, save = {"training": self._fit(trainee, split)}, trainee.save
         else:
             record, save = {}, self._fit_quickly(split.training, split.classes)[1].save
         with replacing(self.out) as scratch:
@@ -125,12 +125,12 @@ class Training:
         gathered = quick.gather(fields, encoder, self.progress)
         return gathered, quick.fit(gathered, encoder)
 
-    def _fit(self, trainee: Trainee, fields: list[Field]) -> dict[str, Any]:
+    def _fit(self, trainee: Trainee, split: Split) -> dict[str, Any]:
         from napari_lacpattern.training.loop.run import fit
 
         with _scratch(self._unfinished / "tissue") as folder:
-            crops = Crops(fields, trainee.cropping, folder, self.progress)
-            return fit(trainee, fields, crops, self._unfinished, self.progress)
+            crops = Crops(split.training, trainee.cropping(split.classes), folder, self.progress)
+            return fit(trainee, crops, self._unfinished, self.progress)
 
     def _card(self, fields: Sequence[Field]) -> dict[str, Any]:
         outlines = {field.outlines for field in fields}

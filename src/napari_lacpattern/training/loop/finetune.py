@@ -1,10 +1,10 @@
-"""The `finetune` recipe: the dense network, trained end to end from the `quick` one."""
+"""The `finetune` recipe: the dense network, trained end to end."""
 
 from __future__ import annotations
 
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,10 @@ import numpy as np
 import torch
 from skimage.color import hed_from_rgb, rgb_from_hed
 from torch import Tensor
+from torchvision.transforms.v2.functional import gaussian_blur
 
+from napari_lacpattern.classes import PATTERNS, Label
+from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.models.dense import DenseNetwork
 from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder
 from napari_lacpattern.models.nets.dense import DenseClassifier
@@ -20,45 +23,52 @@ from napari_lacpattern.models.nets.encoder import CellFeatures
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.training import quick
 from napari_lacpattern.training.crops import Cropping, Crops
-from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.loop.trainee import Trainee, save_weights
 from napari_lacpattern.training.options import Options
 
-MPP = 1.0
-CROP_CELLS = 10
-ENCODER_RATE = 3e-4
+CROP_CELLS = 12
+IMAGENET_RATE = 2e-3
+NAMED_ENCODER_RATE = 3e-4  # It may know tissue already, which a high rate would undo.
 TRANSFORMER_RATE = 2e-5
-HEAD_RATE = 3e-4
+HEAD_RATE = 1e-3
 WARM_UP = 0.05
 STAIN_GAIN = 0.3
 STAIN_HUE = 0.08
+NOISE = 6
+_CLOSE_UP = {"mpp": 1.0, "stride": 8, "cell_px": 8, "block_cells": 80, "margin_cells": 8}
 
 
 class Finetune(Trainee):
     module: DenseClassifier
-    epochs = 60
-    most_crops = 8000
+    epochs = 120
+    most_crops = 32_000
     cpu_batch = gpu_batch = 8
     averaged_share = 0.4
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        source, mpp = options.encoder or DEFAULT_ENCODER, options.encoder_mpp or MPP
-        self._encoder = Encoder.pretrained(source, options.device, mpp=mpp)
-        settings = self._encoder.settings
-        self._is_transformer = "img_size" in settings.arguments
-        side = settings.input_px if self._is_transformer else CROP_CELLS * settings.cell_px
-        self.cropping = Cropping(mpp, side, settings.cell_px, any_angle=True, zoom=1.25)
+        self._encoder = Encoder.pretrained(options.encoder or DEFAULT_ENCODER, options.device)
+        self._is_transformer = "img_size" in self._encoder.settings.arguments
 
-    def build(self, fields: Sequence[Field], crops: Crops, progress: Progress) -> None:
-        gathered = quick.gather(fields, self._encoder, progress)
-        head = quick.fit(gathered, self._encoder, classes=crops.classes).head
-        features = CellFeatures(self._encoder.weights, **self._encoder.settings.network_options)
-        seen = np.concatenate([part.examples.seen for part in gathered])
-        self.module = DenseClassifier(features, head, seen)
+    def cropping(self, classes: Collection[Label]) -> Cropping:
+        view = quick.view_for(classes, self.options, _CLOSE_UP)
+        self._settings = settings = self._encoder.settings.model_copy(update=view)
+        side = settings.input_px if self._is_transformer else CROP_CELLS * settings.cell_px
+        return Cropping(settings.mpp, side, settings.cell_px, any_angle=True, zoom=1.25)
+
+    def build(self, crops: Crops, progress: Progress) -> None:
+        try:
+            features = CellFeatures(self._encoder.weights, **self._settings.network_options)
+        except Exception as error:  # timm has no one error for weights that do not fit.
+            raise UserError(f"{self._encoder.weights}: {one_line(error)}") from error
+        self.module = DenseClassifier(features, crops.classes, crops.cropping.side_px)
+        # Training is balanced. Between tumour and stroma that overcalls the rarer one, so their
+        # proportions are put back. Those of patterns say nothing about the next slide.
+        self._log_prior = np.log(crops.shares) * (not set(crops.classes) & set(PATTERNS))
 
     def optimiser(self, batch_size: int) -> torch.optim.Optimizer:
-        rate = TRANSFORMER_RATE if self._is_transformer else ENCODER_RATE
+        rate = NAMED_ENCODER_RATE if self.options.encoder else IMAGENET_RATE
+        rate = TRANSFORMER_RATE if self._is_transformer else rate
         encoder = {"params": self.module.features.parameters(), "lr": rate}
         head = {"params": [self.module.weight, self.module.bias], "lr": HEAD_RATE}
         return torch.optim.AdamW([encoder, head], fused=True)
@@ -67,18 +77,33 @@ class Finetune(Trainee):
         return min(done / WARM_UP, 0.55 + 0.45 * math.cos(math.pi * done))
 
     def recolour(self, pixels: Tensor) -> Tensor:
-        """Vary the amount and the hue of each dye, as laboratories and scanners do."""
-        count = len(pixels)
-        unmix, dyes = (torch.tensor(m, dtype=torch.float32) for m in (hed_from_rgb, rgb_from_hed))
-        gains = torch.exp(STAIN_GAIN * (2 * torch.rand(count, 3, 1) - 1))
-        others = gains * dyes * torch.exp(STAIN_HUE * torch.randn(count, 3, 3))
-        density = -torch.log((pixels + 1) / 256) @ (unmix @ others)[:, None].to(pixels.device)
-        tint = (0.03 * torch.randn(count, 1, 1, 3)).to(pixels.device)
-        return (256 * torch.exp(tint - density) - 1).clamp(0, 255)
+        return _restained(_refocused(pixels))
 
     def save(self, folder: Path, **card: Any) -> None:
+        head = self.module.head()
+        head.bias[:] += self._log_prior
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             weights = Path(scratch, "encoder.safetensors")
             save_weights(self.module.features.backbone.state_dict(), weights)
-            encoder = Encoder(weights, self._encoder.settings, self.options.device)
-            DenseNetwork(encoder, self.module.head()).save(folder, **card)
+            encoder = Encoder(weights, self._settings, self.options.device)
+            DenseNetwork(encoder, head).save(folder, **card)
+
+
+def _refocused(pixels: Tensor) -> Tensor:
+    """Blur or sharpen, and add noise, as scanners do."""
+    sigma = 0.5 + torch.rand(1).item()
+    blurred: Tensor = gaussian_blur(pixels.permute(0, 3, 1, 2), [7, 7], [sigma]).permute(0, 2, 3, 1)
+    amount, strength = torch.rand(2, len(pixels), 1, 1, 1).to(pixels.device)
+    noise = NOISE * strength * torch.randn_like(pixels[..., :1])
+    return torch.clamp(pixels + (2.5 * amount - 1.5) * (blurred - pixels) + noise, 0, 255)
+
+
+def _restained(pixels: Tensor) -> Tensor:
+    """Vary the amount and the hue of each dye, as laboratories do."""
+    count = len(pixels)
+    unmix, dyes = (torch.tensor(m, dtype=torch.float32) for m in (hed_from_rgb, rgb_from_hed))
+    gains = torch.exp(STAIN_GAIN * (2 * torch.rand(count, 3, 1) - 1))
+    others = gains * dyes * torch.exp(STAIN_HUE * torch.randn(count, 3, 3))
+    density = -torch.log((pixels + 1) / 256) @ (unmix @ others)[:, None].to(pixels.device)
+    tint = (0.03 * torch.randn(count, 1, 1, 3)).to(pixels.device)
+    return (256 * torch.exp(tint - density) - 1).clamp(0, 255)

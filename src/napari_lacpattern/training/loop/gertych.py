@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor
 
+from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.models import wsinfer
 from napari_lacpattern.models.card import Card
@@ -21,12 +22,12 @@ from napari_lacpattern.models.nets.imagenet import start_from
 from napari_lacpattern.models.trained_tile import WEIGHTS
 from napari_lacpattern.progress import Progress, tracked
 from napari_lacpattern.training.crops import Cropping, Crops
-from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.loop.trainee import Trainee, find_weights, save_weights
 from napari_lacpattern.training.options import Options
 
 TILE_UM = 300
 TILE_PX = 256
+CROPPING = Cropping(TILE_UM / TILE_PX, TILE_PX, TILE_PX, min_tissue=0.2)
 COLOUR_TARGETS = 4
 WSINFER_FOLDER = "wsinfer"
 
@@ -55,7 +56,6 @@ _SCHEDULES = {
 
 class Gertych(Trainee):
     module: TileClassifier
-    cropping = Cropping(TILE_UM / TILE_PX, TILE_PX, TILE_PX, min_tissue=0.2)
     cpu_batch, gpu_batch = 16, 64
 
     def __init__(self, options: Options) -> None:
@@ -73,7 +73,10 @@ class Gertych(Trainee):
         self._schedule = _SCHEDULES[options.recipe]
         self.epochs = self._schedule.epochs
 
-    def build(self, fields: Sequence[Field], crops: Crops, progress: Progress) -> None:
+    def cropping(self, classes: Collection[Label]) -> Cropping:
+        return CROPPING
+
+    def build(self, crops: Crops, progress: Progress) -> None:
         self._classes = crops.classes
         self._targets = colour_targets(crops, self.options.seed, progress)
         self._reinhard = self._targets[0].tolist()
@@ -98,7 +101,7 @@ class Gertych(Trainee):
         name = self.options.recipe
         save_weights(self.module.state_dict(), folder / WEIGHTS)
         settings = {"architecture": name, "input_px": TILE_PX, "reinhard": self._reinhard}
-        mpp = self.cropping.mpp
+        mpp = CROPPING.mpp
         Card(kind="tile", classes=self._classes, mpp=mpp, settings=settings, **card).write(folder)
         if self.options.wsinfer:
             (inner := folder / WSINFER_FOLDER).mkdir()

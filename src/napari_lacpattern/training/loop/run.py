@@ -20,7 +20,6 @@ from napari_lacpattern.models.blueprint import digest_of
 from napari_lacpattern.models.devices import choose_device
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.training.crops import Crops
-from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.loop.checkpoint import Checkpoint
 from napari_lacpattern.training.loop.trainee import Trainee
 
@@ -30,9 +29,7 @@ _CROPS_A_CLASS_TO_WEIGH = 24
 _LOSSES_IN_CARD = 20
 
 
-def fit(
-    trainee: Trainee, fields: list[Field], crops: Crops, folder: Path, progress: Progress
-) -> dict[str, Any]:
+def fit(trainee: Trainee, crops: Crops, folder: Path, progress: Progress) -> dict[str, Any]:
     """Train `trainee.module`, going on from the checkpoint of the same run if `folder` has one.
 
     Returns a record of the run, for the card.
@@ -42,7 +39,7 @@ def fit(
     size = options.batch_size or (trainee.cpu_batch if device == "cpu" else trainee.gpu_batch)
     steps = _steps(trainee, crops, size)
     _seed(options.seed, 0)
-    trainee.build(fields, crops, progress)
+    trainee.build(crops, progress)
     run = _Run(trainee, crops, size, steps, device)
     settings = asdict(replace(options, device="", wsinfer=False))
     name = digest_of(settings, crops.digest, size, steps)
@@ -96,7 +93,9 @@ class _Run:
         self.trainee, self.crops, self.size, self.steps = trainee, crops, size, steps
         self.device = device
         self.module = trainee.module.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self.average = AveragedModel(self.module) if trainee.averaged_share else None
+        self.average = (
+            AveragedModel(self.module, use_buffers=True) if trainee.averaged_share else None
+        )
         self.modules = nn.ModuleList([self.module, *filter(None, [self.average])])
         self.optimiser = trainee.optimiser(size)
         self._rates = [group["lr"] for group in self.optimiser.param_groups]

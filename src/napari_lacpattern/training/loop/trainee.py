@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +12,16 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from napari_lacpattern.classes import Label
 from napari_lacpattern.models.hub import model_folder
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.training.crops import Cropping, Crops
-from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.options import Options
 
 
 class Trainee(ABC):
     """Making one finds its starting weights, so that a wrong name fails before any long work."""
 
-    cropping: Cropping
     epochs: int
     most_crops: int | None = None
     """Where the default number of epochs is cut short, though never within the first."""
@@ -31,13 +30,16 @@ class Trainee(ABC):
     averaged_share: float = 0.0
     """The saved weights are the mean over this last share of the steps."""
     module: nn.Module
-    """Pixels to logits, for each cell of `cropping`. `build` makes it."""
+    """Pixels to logits, for each cell of a crop. `build` makes it."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
 
     @abstractmethod
-    def build(self, fields: Sequence[Field], crops: Crops, progress: Progress) -> None: ...
+    def cropping(self, classes: Collection[Label]) -> Cropping: ...
+
+    @abstractmethod
+    def build(self, crops: Crops, progress: Progress) -> None: ...
 
     @abstractmethod
     def optimiser(self, batch_size: int) -> torch.optim.Optimizer: ...

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,17 @@ import torch
 from torch import Tensor
 from torchvision.transforms import v2
 
+from napari_lacpattern.classes import Label
 from napari_lacpattern.models.card import Card
 from napari_lacpattern.models.nets.deeplab import DeepLab
 from napari_lacpattern.models.nets.imagenet import start_from
 from napari_lacpattern.models.segmenter import STRIDE, WEIGHTS, SegmenterSettings
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.training.crops import Cropping, Crops
-from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.loop.trainee import Trainee, find_weights, save_weights
 from napari_lacpattern.training.options import Options
 
+CROPPING = Cropping(0.30, 320, STRIDE, any_angle=True)
 BACKBONE = "timm/resnet50.a1_in1k"
 
 _JITTER = v2.Compose(
@@ -31,7 +32,6 @@ _JITTER = v2.Compose(
 
 
 class Zhao(Trainee):
-    cropping = Cropping(0.30, 320, STRIDE, any_angle=True)
     settings = SegmenterSettings()
     epochs = 25
     cpu_batch, gpu_batch = 4, 32
@@ -40,7 +40,10 @@ class Zhao(Trainee):
         super().__init__(options)
         self._start = find_weights(options.encoder or BACKBONE)
 
-    def build(self, fields: Sequence[Field], crops: Crops, progress: Progress) -> None:
+    def cropping(self, classes: Collection[Label]) -> Cropping:
+        return CROPPING
+
+    def build(self, crops: Crops, progress: Progress) -> None:
         self._classes = crops.classes
         self.module = network = DeepLab(len(crops.classes))
         start_from(self._start, network.backbone)
@@ -54,5 +57,5 @@ class Zhao(Trainee):
 
     def save(self, folder: Path, **card: Any) -> None:
         save_weights(self.module.state_dict(), folder / WEIGHTS)
-        known: dict[str, Any] = {"classes": self._classes, "mpp": self.cropping.mpp}
+        known: dict[str, Any] = {"classes": self._classes, "mpp": CROPPING.mpp}
         Card(kind="segmenter", settings=self.settings.model_dump(), **known | card).write(folder)
