@@ -55,6 +55,7 @@ class HeaderPanel(Panel):
             bench.mapping.changed,
         ):
             signal.connect(self._update)
+        self.session.report_changed.connect(self._offer_analysis)
         self._update()
 
     def _update(self) -> None:
@@ -68,7 +69,7 @@ class HeaderPanel(Panel):
         self.analyse.setText(
             f"Analyse whole {'case' if len(session.case.members) > 1 else 'slide'}"
         )
-        self.analyse.setEnabled(analysis is not None)
+        self._offer_analysis()
         self.model.setEnabled(review is not None)
         self.model.clear()
         if review and (info := review.mapper.info):
@@ -80,6 +81,12 @@ class HeaderPanel(Panel):
             self.model.addItem("Demo model, for drawn slides only", DEMO_MODEL)
         self.model.addItem("Model folder…", _FOLDER)
         self.model.addItem("Hugging Face model…", _HUB)
+
+    def _offer_analysis(self) -> None:
+        is_left = any(
+            s.state in ("not analysed", "provisional") for s in self.session.report.slides
+        )
+        self.analyse.setEnabled(self.bench.mapping.analysis is not None and is_left)
 
     def _choose_model(self) -> None:
         source = self.model.currentData()
