@@ -1,0 +1,173 @@
+"""Time the window on a slide, with real mouse and key events. It needs a display.
+
+python -m benchmarks.window SLIDE
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import shutil
+import statistics
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks.common import lacpattern, quick_model, seconds
+from napari_lacpattern.classes import PATTERNS, Label
+from napari_lacpattern.inference.cells import State
+from napari_lacpattern.models.model import load_model
+from napari_lacpattern.review.workspace import Workspace
+from napari_lacpattern.ui import view
+from tests.driving import Driver
+from tests.samples import heart_of
+
+SLIDES_A_CASE = 10
+
+
+def show(work: str, times: list[float]) -> None:
+    median, longest = 1000 * statistics.median(times), 1000 * max(times)
+    print(f"{work:<36}{median:6.0f} ms (longest of {len(times)}: {longest:.0f})", flush=True)
+
+
+def memory_gb() -> float:
+    return psutil.Process().memory_info().rss / 1e9
+
+
+def until(app: Driver, action: Callable[[], object], done: Callable[[], object]) -> float:
+    return seconds(lambda: (action(), app.wait(done), app.pause(0)))
+
+
+@contextlib.contextmanager
+def watching_the_ui_thread() -> Iterator[list[float]]:
+    """Yields the stretches that it spends in our code, or waiting for our dask pyramid."""
+    stretches, stop, main = [], threading.Event(), threading.get_ident()
+
+    def watch() -> None:
+        since = None
+        while not stop.wait(0.001):
+            stack = traceback.walk_stack(sys._current_frames()[main])
+            packages = {frame.f_globals["__name__"].partition(".")[0] for frame, _ in stack}
+            if packages & {"napari_lacpattern", "dask"}:
+                since = since or time.perf_counter()
+            elif since:
+                stretches.append(time.perf_counter() - since)
+                since = None
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield stretches
+    finally:
+        stop.set()
+        watcher.join()
+
+
+def opening(app: Driver, slide: Path, model: Path) -> list[tuple[float, float]]:
+    """Returns some places on the tissue."""
+    show("picture", [until(app, lambda: app.session.open([slide]), lambda: app.viewer.layers)])
+    show("tissue, after that", [until(app, lambda: None, lambda: app.review)])
+    app.look_at((-9000, -9000))
+    app.bench.mapping.choose(str(model))
+    app.settle()
+    cells = np.random.default_rng(0).permutation(np.argwhere(app.review.tissue))[:16]
+    places = [(8.0 * column, 8.0 * row) for row, column in cells.tolist()]
+
+    def has_labels() -> bool:
+        seen = app.review.grid.box_of(view.visible_rect(app.viewer))
+        return (app.review.cells[seen.slices] >= State.PROVISIONAL).any() and not app.session._stale
+
+    waits = []
+    for place in places[:8]:
+        waits.append(until(app, lambda place=place: app.look_at(place, 1200), has_labels))
+        app.settle()
+    show("first labels after a pan", waits)
+    return places[8:]
+
+
+def during_analysis(app: Driver, places: list[tuple[float, float]]) -> None:
+    app.push("Analyse whole slide")
+    strokes, stalls = [], []
+    for (x, y), width in zip(places, (600, 1200, 3000, 12000) * 2, strict=True):
+        app.look_at((x, y), width)
+        line = [(x + step * width / 20, y + step * width / 40) for step in range(6)]
+        with watching_the_ui_thread() as stretches:
+            app.key("S")
+            app.drag(*line)
+            app.key("D")
+            app.key("Shift+S")
+            strokes.append(seconds(app.press_and_move(line)))
+            app.pause(0.3)
+        stalls += [stretch for stretch in stretches if stretch > 0.002]
+    show("stroke to totals, during analysis", strokes)
+    show("stalls, panning and painting", stalls)
+    print(f"{'':<36}{np.percentile(stalls, 95) * 1000:6.0f} ms at the 95th percentile")
+    app.wait(lambda: not app.session.tasks.running, 3600)
+
+
+def correcting(app: Driver) -> None:
+    app.viewer.reset_view()
+    app.key("S")
+    areas, relabelling, learning = app.review.totals.areas_mm2, [], []
+    for label in sorted(PATTERNS, key=areas.get, reverse=True)[:3]:
+        release = app.press_and_move([heart_of(app.review.labels(), label)])
+        relabelling.append(seconds(release) + seconds(lambda: app.bench.editor.pick(Label.ACINAR)))
+        app.pause(0.5)
+        learning.append(until(app, lambda: app.key("Shift+J"), lambda: "Learned" in app.message))
+        app.push("Keep")
+        app.settle()
+    show("select and relabel a region", relabelling)
+    show("learn and map again", learning)
+
+
+def case(app: Driver, folder: Path) -> None:
+    """The slides are copies that differ in one byte, each with a copy of the finished map."""
+    review, workspace, slides = app.review, app.session.workspace, []
+    for number in range(SLIDES_A_CASE):
+        shutil.copy(review.slide.path, path := folder / f"{number}{review.slide.path.suffix}")
+        with path.open("ab") as file:
+            file.write(bytes(1 + number))
+        with workspace.open_slide(path) as slide:
+            features = shutil.ignore_patterns("features-*")
+            shutil.copytree(review.cache.folder, workspace.cache_of(slide).folder, ignore=features)
+            workspace.set_model(slide.fingerprint, review.mapper.base_info)
+        slides.append(path)
+    for name in ("case.json", "case.pdf"):
+        command = ["report", *slides, "--out", folder / name, "--workspace", workspace.folder]
+        show(f"lacpattern report, {name}", [lacpattern(*command).seconds])
+    del review
+    app.session.open(slides)
+    app.settle()
+    switches, memory = [], []
+    for _ in range(3 * SLIDES_A_CASE):
+        switches.append(until(app, lambda: app.key("PgDown"), lambda: app.review))
+        app.settle()
+        memory.append(memory_gb())
+    show("next slide, with its map", switches)
+    print("memory after each round of the case:", *(f"{gb:.2f}" for gb in memory[9::10]), "GB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("slide", type=Path)
+    slide, model = parser.parse_args().slide, quick_model()
+    load_model(model).warm_up()
+    with tempfile.TemporaryDirectory() as scratch:
+        (workspace := Workspace(scratch)).set_setting("model", "")
+        app = Driver(workspace, size=(1920, 1080))
+        app.pause(1)
+        during_analysis(app, opening(app, slide, model))
+        correcting(app)
+        print(f"memory with the slide analysed: {memory_gb():.2f} GB")
+        case(app, Path(scratch))
+        app.close()
+
+
+if __name__ == "__main__":
+    main()
