@@ -20,6 +20,7 @@ from napari_lacpattern.report.case import Case
 from napari_lacpattern.report.document import compile_document
 from napari_lacpattern.report.exports import EXPORTS, write_report
 from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.workspace import Workspace
 
 ALL = rectangle(0, 0, 100, 150)
 
@@ -161,3 +162,14 @@ def test_the_label_image_is_in_no_export(workspace, tmp_path):
     for picture in files.values():
         pixels = np.asarray(Image.open(io.BytesIO(picture)), int)
         assert (pixels[..., 1] - pixels[..., 0]).max() < 60
+
+
+def test_two_windows_on_a_new_slide_share_one_case(workspace, tmp_path):
+    slide = samples.block_slide(tmp_path / "a.svs")
+    first, second = (Case.of_slides(each, [slide]) for each in (workspace, Workspace()))
+    first.state(specimen="biopsy", looked_for=[Label.PAPILLARY])
+    second.state(total_size_mm=12)
+    (case,) = Case.all(workspace)
+    assert (case.findings.specimen, case.findings.total_size_mm) == ("biopsy", 12)
+    case.add([samples.block_slide(tmp_path / "b.svs", seed=1)])
+    assert not case.findings.looked_for

@@ -153,9 +153,22 @@ def test_invasive_size_is_estimated_unless_it_is_measured():
         ({"percent": {"acinar": 105, "solid": -5}}, "not a step of 5"),
         ({"percent": {"mucinous": 100}}, "not a growth pattern"),
         ({"total_size_mm": 10, "invasive_size_mm": 12}, "larger than the total"),
-        ({"total_size_mm": "2 cm"}, "total_size_mm"),
+        ({"total_size_mm": "2 cm"}, "total size"),
     ],
 )
 def test_findings_that_cannot_be_are_refused(findings, cause):
     with pytest.raises(UserError, match=cause):
         Findings().updated(**findings)
+
+
+def test_keeping_the_rounded_percentages_holds_only_for_that_proposal():
+    def report(solid, **measures):
+        areas = {Label.ACINAR: 100 - solid, Label.SOLID: solid}
+        slide = SlideMeasures(name="a", state="analysed", areas_mm2=areas, **measures)
+        return make_report([slide], Findings(kept_rounded=kept))
+
+    kept = None
+    assert report(18).grade is None
+    kept = report(18).percent
+    assert report(18).grade == 3 and report(18, not_analysed_mm2=1).grade is None
+    assert (report(5).percent[Label.SOLID], report(5).grade) == (5, 2)

@@ -1,13 +1,17 @@
 import pypdf
 import pytest
 import samples
-from driving import LEFT, file_named
-from qtpy.QtCore import QPoint, Qt
+from driving import LEFT, NONE, file_named
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QWheelEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QLineEdit
 
 from napari_lacpattern.classes import Label
-from napari_lacpattern.report.signing import signed_reports
+from napari_lacpattern.report.case import Case
+from napari_lacpattern.report.signing import sign, signed_reports
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.workspace import Workspace
 
 
 def typing(*texts):
@@ -105,3 +109,41 @@ def test_a_missing_slide_shows_until_it_is_excluded(window, three):
     QTest.mouseClick(slides.viewport(), LEFT, pos=QPoint(box.left() + 10, box.center().y()))
     assert slides.item(2).checkState() == Qt.CheckState.Unchecked
     assert not any("A3.svs" in doubt for doubt in app.session.report.needs_decision)
+
+
+def test_what_is_done_elsewhere_shows_here(window, three, tile_model):
+    app = window(*three)
+    app.settle()
+    app.tab("Report")
+    with Workspace() as other:
+        review = Review.open(other, three[1])
+        review.paint(samples.rectangle(*review.grid.box), Label.MICROPAPILLARY)
+        (case,) = Case.all(other)
+        case.state(specimen="resection", percent={Label.MICROPAPILLARY: 100})
+        sign(case, "Dr Elsewhere")
+        Review.open(other, three[0]).mapper.use(tile_model)
+    app.wait(lambda: app.session.report.areas_mm2[Label.MICROPAPILLARY] >= review.totals.tissue_mm2)
+    app.wait(lambda: app.review and app.review.mapper.info == tile_model.info)
+    assert "Dr Elsewhere" in app.dock.result.status.text()
+
+
+def test_what_waits_for_one_case_is_not_done_to_the_next(window, three, drawn_path, quick_model):
+    app = window(drawn_path, model=quick_model)
+    app.wait(lambda: app.bench.mapping.analysis)
+    app.tab("Report")
+    QApplication.clipboard().setText("before")
+    app.push("Copy text")
+    app.session.open(three[:2])
+    app.wait(lambda: [s.state for s in app.session.report.slides] == ["analysed"] * 2)
+    app.settle()
+    assert QApplication.clipboard().text() == "before"
+
+
+def test_scrolling_past_a_list_changes_nothing(app):
+    app.tab("Report")
+    for box in (app.dock.header.model, app.dock.result.findings.fields["specimen"].native):
+        at, down = QPointF(9, 9), QPoint(0, -120)
+        flags = NONE, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
+        QApplication.sendEvent(box, QWheelEvent(at, at, QPoint(), down, *flags, False))
+    app.settle()
+    assert app.review.mapper.info and app.session.case.findings.specimen is None

@@ -114,11 +114,10 @@ class Analysis:
                     sites = _next_step(sites, self.model.device)
                 try:
                     votes = self._predict(network, job.block, sites)
+                    self.prediction.add(tally, job.block, sites, votes)
                 except Exception as error:  # A model is anybody's code.
                     self.prediction.fail(tally, job.block)
                     self._report(error)
-                else:
-                    self.prediction.add(tally, job.block, sites, votes)
         if draw:
             self.prediction.redraw(self.cells_under(job))
 

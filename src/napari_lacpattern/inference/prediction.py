@@ -58,9 +58,18 @@ class Prediction:
         self.redraw(changed)
 
     def add(self, tally: Tally, block: Block, sites: Mask, votes: Votes) -> None:
+        """Reports read the cache, so what cannot be stored does not count."""
         with self.lock:
-            total = tally.add(block, sites, votes)
+            total = tally.total_with(block, sites, votes)
         tally.store.put(total, block)
+        with self.lock:
+            tally.hold(block, total)
+
+    def retry(self) -> None:
+        """Make the blocks that failed pending again."""
+        with self.lock:
+            for tally in self.tallies:
+                tally.failed[:] = False
 
     def fail(self, tally: Tally, block: Block) -> None:
         """Count a block as unread. That is not cached, so the next run tries it again."""

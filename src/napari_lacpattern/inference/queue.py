@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from psygnal import Signal
 
-from napari_lacpattern.errors import UserError
+from napari_lacpattern.errors import one_line
 from napari_lacpattern.geometry import Rect
 from napari_lacpattern.inference.analysis import Analysis, Job, worker_count
 
@@ -106,8 +106,8 @@ class Queue:
             try:
                 entry.analysis.run(job, in_steps=True)
                 entry.analysis.prediction.keep_if_finished()
-            except UserError as error:
-                self.failed.emit(str(error))
+            except Exception as error:  # With this thread gone, nothing more would be analysed.
+                self.failed.emit(one_line(error))
             finally:
                 with self._wake:
                     entry.running.discard(job)

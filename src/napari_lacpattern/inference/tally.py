@@ -64,15 +64,19 @@ class Tally:
         stored = self.store.get(block)
         held = self._loaded.get(block)
         if held is None or (stored is not None and stored[..., -1].sum() > held[..., -1].sum()):
-            self._hold(block, stored)
+            self.hold(block, stored)
 
-    def add(self, block: Block, sites: Mask, votes: Votes) -> Votes:
-        """Count new votes, and return what there now is to store for the block."""
+    def hold(self, block: Block, stored: Votes | None) -> None:
+        self._loaded[block] = stored
+        inner = slice(self.lattice.halo, -self.lattice.halo or None)
+        self.ran[self.sites_of(block).slices] = stored is not None and stored[inner, inner, -1] > 0
+
+    def total_with(self, block: Block, sites: Mask, votes: Votes) -> Votes:
+        """What there is to store for the block, once these new votes are counted."""
         total = np.dstack([votes, np.pad(sites, self.lattice.halo)])
         held = self._loaded.get(block)
         if held is not None:
             total += held
-        self._hold(block, total)
         return total
 
     def cells_under(self, block: Block) -> Box:
@@ -109,11 +113,6 @@ class Tally:
             for mask in (voted, self._spread(lacking), self._spread(lacking & failed))
         )
         return voted, due, lost
-
-    def _hold(self, block: Block, stored: Votes | None) -> None:
-        self._loaded[block] = stored
-        inner = slice(self.lattice.halo, -self.lattice.halo or None)
-        self.ran[self.sites_of(block).slices] = stored is not None and stored[inner, inner, -1] > 0
 
     def _votes(self, window: Box) -> Floats:
         total = np.zeros((len(self.lattice.classes), *window.shape), np.float32)

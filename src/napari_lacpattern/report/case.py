@@ -57,6 +57,8 @@ class Case:
         self.workspace, self.name, self.id = workspace, name, case_id or uuid.uuid4().hex
         self.findings = Findings()
         self.members: list[Member] = []
+        self._stands_in = False
+        """It is just an opened slide, and gives way to a case that is saved for that elsewhere."""
         self.reload()
 
     @classmethod
@@ -67,17 +69,17 @@ class Case:
         if len(known) == 1 and None not in known:
             return cls(workspace, case_id=known.pop())
         case = cls(workspace, members[0].path.stem if members else "")
-        case.members = members
+        case.members, case._stands_in = members, len(members) == 1
         if len(members) > 1:
             case.save()
         return case
 
     @classmethod
-    def pooling(cls, workspace: Workspace, paths: Iterable[Path], mpp: str | None = None) -> Self:
+    def pooling(cls, workspace: Workspace, paths: Iterable[Path]) -> Self:
         """Just these slides, which must all open, whatever cases they belong to."""
         case, members = cls(workspace), {}
         for path in paths:
-            with workspace.open_slide(path, mpp) as slide:
+            with workspace.open_slide(path) as slide:
                 members[slide.fingerprint] = Member(slide.fingerprint, slide.path)
         case.members = list(members.values())
         case.name = case.members[0].path.stem if len(members) == 1 else ""
@@ -105,8 +107,11 @@ class Case:
         query = self.workspace.database.query
         if self.workspace.database.has_unsaved:
             return
+        if self._stands_in and self.members:
+            self.id = self.workspace.case_of(self.members[0].key) or self.id
         for name, findings in query("SELECT name, findings FROM cases WHERE id = ?", self.id):
             self.name, self.findings = name, Findings.model_validate_json(findings)
+            self._stands_in = False
             rows = query(
                 "SELECT slide, case_slides.path, slides.path, included FROM case_slides "
                 "LEFT JOIN slides ON slide = fingerprint "
@@ -122,6 +127,10 @@ class Case:
         """Add slides and folders. A file that does not open is added too, and shows as failed."""
         self.reload()
         before, self.members = self.members, _members(self.workspace, paths, self.members)
+        if {m.key for m in self.members} - {m.key for m in before}:
+            self.findings = self.findings.updated(
+                looked_for=()
+            )  # A new slide is yet to be searched.
         self.save(*map(self._delete, {m.key for m in before} - {m.key for m in self.members}))
 
     def remove(self, key: str) -> None:
@@ -146,6 +155,7 @@ class Case:
         self.save()
 
     def save(self, *first: Statement) -> None:
+        self._stands_in = False
         case = (self.id, self.name, self.findings.model_dump_json(), now().timestamp())
         self.workspace.database.save(
             *first,

@@ -56,7 +56,8 @@ def decide(
     printed = findings.percent or (measured and rules.in_steps(measured))
     if not printed:
         return Verdict(None, None, blocking)
-    verdict = from_percentages(printed, None if findings.percent else measured, findings)
+    is_settled = findings.percent or findings.kept_rounded == printed
+    verdict = from_percentages(printed, None if is_settled else measured, findings)
     return Verdict(None, None, blocking + verdict.doubts) if blocking else verdict
 
 

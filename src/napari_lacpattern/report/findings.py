@@ -21,6 +21,8 @@ class Findings(BaseModel, frozen=True, extra="forbid"):
     """Final percentages, in place of those from the map."""
     present_below_5: tuple[ClassName, ...] = ()
     """Goes with `percent`."""
+    kept_rounded: dict[ClassName, int] | None = None
+    """A proposal that is to stand against the measured shares. It lapses when that changes."""
     predominant: ClassName | None = None
     """Settles a tie. It is ignored once the percentages leave no such choice."""
     looked_for: tuple[ClassName, ...] = ()
@@ -33,7 +35,7 @@ class Findings(BaseModel, frozen=True, extra="forbid"):
         try:
             return self.model_validate(self.model_dump() | changes)
         except ValidationError as error:
-            raise UserError(one_line(error)) from error
+            raise UserError(one_line(error).replace("_mm:", ":").replace("_", " ")) from error
 
     @field_validator("total_size_mm", "invasive_size_mm", mode="before")
     @classmethod

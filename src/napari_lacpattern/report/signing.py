@@ -32,8 +32,9 @@ def sign(
 
     `seen` is the report that the pathologist is looking at: nothing else will be signed.
     """
+    case.reload()
     name, reason = single_line(name, "the name"), single_line(reason, "the reason")
-    version = len(signed_reports(case)) + 1
+    version = versions(case) + 1
     if not name:
         raise UserError("a sign-off needs a name")
     if version > 1 and not reason:
@@ -57,6 +58,11 @@ def sign(
     return Document(report, document.files)
 
 
+def versions(case: Case) -> int:
+    sql = "SELECT count(*) FROM sign_offs WHERE case_id = ?"
+    return int(case.workspace.database.query(sql, case.id)[0][0])
+
+
 def signed_reports(case: Case) -> list[Report]:
     """Oldest first."""
     sql = "SELECT report FROM sign_offs WHERE case_id = ? ORDER BY version"
@@ -74,10 +80,10 @@ def signed_document(case: Case, version: int) -> Document:
 
 
 def differs(one: Report, other: Report) -> bool:
-    """Whether findings, slides, corrections or areas differ. A file's name does not matter."""
+    """Whether findings, slides or corrections differ, or areas on which the result rests."""
 
     def substance(report: Report) -> object:
-        slides = {s.fingerprint: (s.areas_mm2, s.edits) for s in report.slides if s.included}
-        return report.findings, slides
+        edits = {slide.fingerprint: slide.edits for slide in report.slides if slide.included}
+        return report.findings, edits, report.findings.percent or report.areas_mm2
 
     return substance(one) != substance(other)

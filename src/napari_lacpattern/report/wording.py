@@ -110,6 +110,8 @@ def notes(report: Report) -> list[str]:
         said.append("The grade assumes an untreated resection of a non-mucinous tumour.")
     if findings.percent:
         said.append("The percentages were set by the pathologist.")
+    elif findings.kept_rounded and findings.kept_rounded == report.percent:
+        said.append("The pathologist chose to grade by the rounded percentages.")
     if findings.looked_for:
         said.append(f"The pathologist looked for {listed(findings.looked_for)} growth.")
     said.append(f"The map covers {coverage(report.coverage)} of the tissue that was scanned.")

@@ -45,6 +45,11 @@ class Database:
     def has_unsaved(self) -> bool:
         return bool(self._unsaved)
 
+    @property
+    def outside_changes(self) -> int:
+        """A number that changes whenever another window or command saves something."""
+        return int(self.query("PRAGMA data_version")[0][0])
+
     def query(self, sql: str, *parameters: object) -> list[Any]:
         try:
             with self._lock:

@@ -76,6 +76,12 @@ class Review:
     def totals(self) -> Totals:
         return Totals(self._counts, self.grid.cell_mm2)
 
+    @property
+    def is_as_remembered(self) -> bool:
+        """False once another window or command has given the slide another model or pixel size."""
+        same_size = self.workspace.mpp_of(self.slide) in (None, self.slide.mpp)
+        return same_size and self.workspace.model_of(self.slide) == self.mapper.base_info
+
     def labels(self, box: Box | None = None) -> Bytes:
         return self.cells[(box or self.grid.box).slices] & LABEL_BITS
 

@@ -53,9 +53,12 @@ def analyse_case(
             review = current if current and member.key == key else member.open(workspace)
             if review.mapper.info is None and model is not None:
                 review.mapper.use(model)
+            if review.mapper.prediction:
+                review.mapper.prediction.retry()
             # Learning or undoing swaps the analysis under us; the new one must be finished too.
             while review.mapper.is_unfinished and (analysis := review.mapper.analysis()):
                 analysis.model.warm_up()
+                analysis.errors.clear()
                 queue.analyse_whole(analysis)
                 try:
                     while not queue.wait_for(analysis, _PROGRESS_EVERY_S):

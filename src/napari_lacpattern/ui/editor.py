@@ -114,12 +114,17 @@ class Editor(QObject):
         before = measured_percent(review.totals.areas_mm2)
 
         def learned(edit: Edit) -> None:
+            if review is not self.session.review:
+                self.session.refresh_others()
+                self.session.said.emit(f"Learned on {review.slide.path.name}. Undo works there.")
+                return
             self.session.redraw()
             after = measured_percent(review.totals.areas_mm2)
 
             def take_back() -> None:
-                if review.history.next_undo is edit and review is self.session.review:
-                    self.undo()
+                if review.history.next_undo is not edit:
+                    raise UserError("There are later changes; step back through them with Undo")
+                self.undo()
 
             self.asked.emit(_shift(before, after), {"Keep": lambda: None, "Undo": take_back})
 

@@ -44,14 +44,18 @@ class Mapping(QObject):
         self._review: Review | None = None
         self._base: Model | None = None
         self._loading: Task | None = None
+        self._choice: str | None = None
+        """The model that the user has chosen for this case, until it has loaded."""
         self._whole: Task | None = None
         self._after_whole: Callable[[], Any] = lambda: None
+        self._case = session.case
         self._not_served: set[str] = set()
         self._on_its_own = True
         atexit.register(self.queue.close)
         self.queue.failed.connect(self._on_failure)
         session.slide_changed.connect(self._on_slide)
         session.case_changed.connect(self._on_case)
+        session.report_changed.connect(self._look)  # Tissue may have been added.
         camera, canvas = session.viewer.scene.camera, session.viewer.canvas
         self._view_events = [camera.events.center, camera.events.zoom, canvas.events.size]
         for event in self._view_events:
@@ -79,6 +83,7 @@ class Mapping(QObject):
                     workspace.set_model(key, review.mapper.base_info)
 
         self._start_loading(switch, lambda: self.session.case_edited(forget=True))
+        self._choice = source
 
     def analyse_all(self, then: Callable[[], Any] | None = None) -> None:
         """Finish the case's slides, behind what is in view, and then call `then`."""
@@ -110,8 +115,11 @@ class Mapping(QObject):
 
     def cancel(self, task: Task) -> None:
         task.cancel()
+        if task is self._loading:
+            self._choice = None
         if task is self._whole:
             self._on_its_own = False
+            self.session.refresh_others()
         self.changed.emit()
 
     def close(self) -> None:
@@ -120,7 +128,15 @@ class Mapping(QObject):
         atexit.unregister(self.queue.close)
         self.queue.close()
 
+    def _leave_last_case(self) -> None:
+        """What was asked for one case must not be done to the next."""
+        if self._case is not self.session.case:
+            self._case, self._choice, self._on_its_own = self.session.case, None, True
+            if self._whole:
+                self._whole.cancel()
+
     def _on_slide(self) -> None:
+        self._leave_last_case()
         review = self.session.review
         if review is self._review:
             return
@@ -133,7 +149,7 @@ class Mapping(QObject):
         if review:
             review.mapper.device = self.device
             review.mapper.replaced.connect(self._on_replaced)
-            wanted, self.wanted = self.wanted, None
+            wanted, self.wanted = self._choice if self.wanted is None else self.wanted, None
             if wanted is not None:
                 self.choose(wanted)
             else:
@@ -186,7 +202,7 @@ class Mapping(QObject):
             return analysis, review.mapper.base()
 
         def ready(loaded: tuple[Analysis | None, Model | None]) -> None:
-            analysis, self._base = loaded
+            (analysis, self._base), self._choice = loaded, None
             if analysis and analysis.prediction is not review.mapper.prediction:
                 return self._reload()
             self._set_analysis(analysis)
@@ -194,6 +210,7 @@ class Mapping(QObject):
             return self._continue_case()
 
         def failed(error: Exception) -> None:
+            self._choice = None
             self._tasks.complain(error)
             self.changed.emit()
 

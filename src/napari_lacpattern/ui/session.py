@@ -61,6 +61,8 @@ class Session(QObject):
         self._redraw.setTimeout(_REDRAW_MS)
         self._redraw.triggered.connect(self.redraw)
         self._stale = False
+        self._outdated: set[str] = set()
+        self._outside_changes = workspace.database.outside_changes
         self._sync = QTimer(self)
         self._sync.timeout.connect(self._keep_in_step)
         self._sync.start(_SYNC_MS)
@@ -156,8 +158,14 @@ class Session(QObject):
         self._recount()
         self.case_changed.emit()
 
+    def refresh_others(self) -> None:
+        """Measure the slides that are not on screen again. Their old numbers show meanwhile."""
+        self._outdated = set(self.summaries)
+        self._summarise_others()
+
     def note(self, member: Member, summary: Summary) -> None:
         self.summaries[member.key] = summary
+        self._outdated.discard(member.key)
         self._recount()
 
     def redraw(self) -> None:
@@ -195,7 +203,8 @@ class Session(QObject):
 
     def _summarise_others(self) -> None:
         current = self.member.key if self.member else None
-        todo = [m for m in self.case.members if m.key not in self.summaries and m.key != current]
+        known = self.summaries.keys() - self._outdated
+        todo = [m for m in self.case.members if m.key not in known and m.key != current]
         if self._summarising:
             self._summarising.cancel()
         if todo:
@@ -290,7 +299,16 @@ class Session(QObject):
                 self.said.emit("Everything is saved again.")
             if self.review:
                 self.review.history.sync()
-            before = self.case.findings, self.case.members
-            self.case.reload()
-            if before != (self.case.findings, self.case.members):
-                self.case_edited()
+            if self._outside_changes != (now := database.outside_changes):
+                self._outside_changes = now
+                self._follow_outside_changes()
+
+    def _follow_outside_changes(self) -> None:
+        members = self.case.members
+        self.case.reload()
+        if self.case.members != members:
+            self.case_edited()
+        if (review := self.review) and self.member and not review.is_as_remembered:
+            self.show(self.member)
+        self.refresh_others()
+        self._recount()

@@ -15,7 +15,7 @@ from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.report import wording
 from napari_lacpattern.report.case import MAX_NAME, Case
-from napari_lacpattern.report.signing import signed_reports
+from napari_lacpattern.report.signing import versions
 from napari_lacpattern.ui.widgets import dialogs
 from napari_lacpattern.ui.widgets.parts import Panel, column, row, text
 from napari_lacpattern.ui.workbench import Workbench
@@ -127,7 +127,7 @@ class CasePanel(Panel):
         if not cases:
             raise UserError("There are no saved cases yet")
         choices = [
-            (f"{n}. {c.name}: {len(c.members)} slides{', signed' * bool(signed_reports(c))}", c)
+            (f"{n}. {c.name}: {len(c.members)} slides{', signed' * bool(versions(c))}", c)
             for n, c in enumerate(cases, 1)
         ]
         field = ComboBox(label="Case", choices=choices)

@@ -6,7 +6,7 @@ from typing import Any
 
 import napari
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QFrame, QMessageBox, QScrollArea, QTabWidget, QWidget
+from qtpy.QtWidgets import QComboBox, QFrame, QMessageBox, QScrollArea, QTabWidget, QWidget
 
 from napari_lacpattern.ui.tools import Tool
 from napari_lacpattern.ui.widgets.activity import ActivityPanel
@@ -47,11 +47,19 @@ class ReviewDock(QWidget):
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self.setMinimumWidth(WIDTH_PX)
+        for box in self.findChildren(QComboBox):
+            box.installEventFilter(self)
         self.setStyleSheet("QPushButton { padding: 3px 4px; } QTabWidget::pane { padding: 4px; }")
 
     @property
     def main_window(self) -> QWidget:
         return self.window() or self
+
+    def eventFilter(self, box: Any, event: Any) -> bool:  # noqa: N802
+        """Scrolling past a list must not change the model, the specimen or a percentage."""
+        if is_wheel := bool(event.type() == QEvent.Type.Wheel):
+            event.ignore()
+        return is_wheel
 
     def showEvent(self, event: object) -> None:  # noqa: N802
         window = self.main_window

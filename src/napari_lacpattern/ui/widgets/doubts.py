@@ -48,7 +48,8 @@ class DoubtList(Panel):
         self.session.state(looked_for=sorted(lacking | set(report.findings.looked_for)))
 
     def _decisions(self, report: Report) -> dict[str, Callable[[], Any]]:
-        blank: dict[str, Any] = {"predominant": None, "looked_for": (), "grade_pure_lepidic": None}
+        blank: dict[str, Any] = {"looked_for": ()}
+        blank |= dict.fromkeys(["predominant", "kept_rounded", "grade_pure_lepidic"])
         if report.findings.mucinous is False:
             blank["mucinous"] = None
         if report.signature or report.findings.updated(**blank) == report.findings:
@@ -69,9 +70,7 @@ class DoubtList(Panel):
                 for label in sorted(rules.leaders(report.percent)):
                     answers[label.title] = partial(state, predominant=label)
             case "rounding":
-                answers["Keep the rounded"] = lambda: state(
-                    percent=session.report.percent, present_below_5=session.report.present_below_5
-                )
+                answers["Keep the rounded"] = lambda: state(kept_rounded=session.report.percent)
             case "mucinous":
                 answers["Mucinous"] = partial(state, mucinous=True)
                 answers["Not mucinous"] = partial(state, mucinous=False)

@@ -83,7 +83,8 @@ class ResultPanel(Panel):
     def _update(self) -> None:
         if not self.isVisible():
             return
-        if self._case_id != self.session.case.id:
+        case = self.session.case
+        if (self._case_id, len(self._signed)) != (case.id, signing.versions(case)):
             self._list_versions()
         report = self.report
         changed = self._signed and signing.differs(self._signed[-1], self.session.report)
@@ -153,15 +154,19 @@ class ResultPanel(Panel):
 
         def signed(_: object) -> None:
             workspace.set_setting(_SIGNER, answers[0])
-            self._list_versions()
             self._update()
             self.bench.editor.asked.emit(
                 "Signed.", {"Export…": self._export, "Copy text": self._copy}
             )
 
+        def refused(error: Exception) -> None:
+            self.session.refresh_others()
+            self.session.tasks.complain(error)
+
         self.session.tasks.start(
             "Signing",
             lambda progress: signing.sign(case, *answers, seen=seen, progress=progress),
             signed,
+            refused,
         )
         return None

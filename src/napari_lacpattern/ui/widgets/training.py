@@ -76,18 +76,22 @@ class TrainingPanel(Panel):
         session = self.session
 
         def failed(error: Exception) -> None:
-            if isinstance(error, UnknownLabelsError) and len(error.labels) <= _MAX_TO_MAP:
-                self._ask_for_classes(path, error.labels)
+            unknown = error.labels if isinstance(error, UnknownLabelsError) else []
+            if 0 < len(unknown) <= _MAX_TO_MAP and review is session.review:
+                self._ask_for_classes(path, unknown)
             else:
                 session.tasks.complain(error)
 
         with session.tasks.guarded():
             review = session.require_review()
+
+            def done(imported: object) -> None:
+                if review is not session.review:
+                    session.refresh_others()
+                session.said.emit(f"{review.slide.path.name}: {imported}")
+
             session.tasks.start(
-                "Importing",
-                lambda _: import_annotations(review, path, chosen),
-                lambda imported: session.said.emit(str(imported)),
-                failed,
+                "Importing", lambda _: import_annotations(review, path, chosen), done, failed
             )
 
     def _update(self) -> None:
