@@ -141,3 +141,15 @@ def test_next_to_check_goes_where_the_grade_is_at_stake(mapped):
     assert next_to_check(mapped, safe | {Label.SOLID: 19.9}, [found.area]).area != found.area
     mapped.accept(rectangle(*mapped.grid.box))
     assert next_to_check(mapped, safe) is None
+
+
+def test_cancelled_learning_leaves_the_map_as_it_was(mapped, truth):
+    def cancel(task, done, total):
+        if task == "Analysing":
+            raise KeyboardInterrupt
+
+    mapped.paint(mapped.grid.stroke([heart_of(truth, Label.SOLID)], 150), Label.MUCINOUS)
+    before = mapped.cells.copy()
+    with pytest.raises(KeyboardInterrupt):
+        learn(mapped, cancel)
+    assert mapped.mapper.lesson is None and np.array_equal(mapped.cells, before)

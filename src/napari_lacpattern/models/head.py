@@ -34,6 +34,10 @@ class Head:
         inner = slice(CONTEXT, -CONTEXT)
         return np.asarray((both[..., :count] + context)[inner, inner] + self.bias)
 
+    def logits_of(self, seen: Floats) -> Floats:
+        """(cells, classes) for cells as `encoder.describe` gives them."""
+        return np.asarray(np.tensordot(seen, self.weight, axes=2) + self.bias)
+
     def to_bytes(self) -> bytes:
         arrays = {
             "classes": np.array(self.classes, np.uint8),

@@ -5,6 +5,7 @@ With no base the prior is flat, which is teaching from nothing.
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.files import replacing, require_free_folder
-from napari_lacpattern.geometry import Box, Floats
+from napari_lacpattern.geometry import Box, Floats, Mask
 from napari_lacpattern.inference.analysis import FeatureSource
 from napari_lacpattern.inference.cells import LABEL_BITS, State
 from napari_lacpattern.inference.prediction import PRIOR_FLOOR, Prediction
@@ -20,6 +21,7 @@ from napari_lacpattern.models.card import TrainingData
 from napari_lacpattern.models.dense import DenseNetwork
 from napari_lacpattern.models.encoder import DEFAULT_ENCODER
 from napari_lacpattern.models.head import Head, fit_head
+from napari_lacpattern.models.network import softmax
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.review.examples import Examples, sample
 from napari_lacpattern.review.history import Edit
@@ -31,6 +33,8 @@ _ANCHORS_A_CLASS = 250
 _ANCHOR_WEIGHT = 0.15
 """Of a class of anchors, where a class of corrections weighs 1. At 0.03 a stray stroke spreads;
 at 1 a good one hardly does."""
+_RELEASED_FROM = 0.3
+"""An anchor whose probabilities a trial fit moves this far is like a correction, and is dropped."""
 _NOTHING_TO_LEARN = "There is too little to learn from; correct or accept some tissue first"
 
 
@@ -61,8 +65,18 @@ def learn(review: Review, progress: Progress = silent, encoder: str | None = Non
     lattice = DenseNetwork(features.encoder, head).lattice
     lesson = Lesson(base.info.digest if base else None, encoder, lattice, head)
     review.history.add(edit := lesson.edit(review.workspace.author))
+    try:
+        _map_again(review, mapped, progress)
+    except BaseException:  # Also when it is cancelled.
+        if review.history.next_undo is edit:
+            review.history.undo()
+        raise
+    return edit
 
-    analysis = mapper.analysis()
+
+def _map_again(review: Review, mapped: Mask, progress: Progress) -> None:
+
+    analysis = review.mapper.analysis()
     assert analysis is not None
     again = [
         job
@@ -71,7 +85,6 @@ def learn(review: Review, progress: Progress = silent, encoder: str | None = Non
         and mapped[analysis.cells_under(job).slices].any()
     ]
     analysis.finish(progress, again)
-    return edit
 
 
 def save_model(review: Review, folder: Path) -> None:
@@ -127,10 +140,14 @@ def _adjust(
     classes = tuple(sorted({*prediction.classes, *map(Label, taught.labels)}))
     prior = np.zeros((len(examples), len(classes)), np.float32)
     prior[:, [classes.index(label) for label in prediction.classes]] = known
-    anchored = prior[len(taught) :] * (_ANCHOR_WEIGHT / _ANCHORS_A_CLASS)
-    targets = np.vstack([_balanced(taught.labels[:, None] == classes), anchored])
+    weight, anchored = _ANCHOR_WEIGHT / _ANCHORS_A_CLASS, slice(len(taught), None)
+    targets = np.vstack([_balanced(taught.labels[:, None] == classes), prior[anchored] * weight])
     log_prior = np.log(prior + np.float32(PRIOR_FLOOR))
-    return fit_head(classes, examples.seen, targets, penalty=_PENALTY, log_prior=log_prior)
+    fit = partial(fit_head, classes, examples.seen, penalty=_PENALTY, log_prior=log_prior)
+    trial = softmax(fit(targets, iterations=12).logits_of(examples.seen) + log_prior)
+    moved = np.abs(trial - prior).sum(axis=1) / 2
+    targets[anchored][moved[anchored] > _RELEASED_FROM] = 0
+    return fit(targets)
 
 
 def _base_under(review: Review, taught: Examples, progress: Progress) -> Prediction:

@@ -80,7 +80,7 @@ def confusion(head: Head, gathered: Sequence[Gathered]) -> Confusion:
     """An estimate from the sampled cells, which costs no second run of the encoder."""
     total = np.zeros((len(Label), len(Label)))
     for _, examples, areas in gathered:
-        logits = np.tensordot(examples.seen, head.weight, axes=2) + head.bias
+        logits = head.logits_of(examples.seen)
         np.add.at(total, (examples.labels, np.take(head.classes, logits.argmax(axis=1))), areas)
     return Confusion(total)
 
