@@ -95,7 +95,6 @@ def nine_votes(path: Path, *_: object) -> None:
 
     folder = resnet34(path)
     model, slide = load_model(folder), Slide(path)
-    model.networks[0].runner.has_int8()
     model.warm_up()
     grid, tissue = Grid.for_map(slide.extent), densest(slide, 1400)
     area = np.zeros(grid.shape, bool)

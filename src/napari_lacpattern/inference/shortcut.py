@@ -1,7 +1,7 @@
 """Whether a tile network may run in int8 on a slide, which is settled by trying it there.
 
 A sample of the slide's tiles is run both ways, to measure int8's error. From then on, a tile whose
-two best classes are within a few such errors of each other is run again in full precision.
+two best classes are within three such errors of each other is run again in full precision.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _SAMPLE = 24
 _FEWEST_TILES = 10 * _SAMPLE  # With fewer, the trial would cost more than it can save.
-_ERRORS = {1: 3, 9: 4}  # By votes: where nine are summed, more places come close to a tie.
+_ERRORS = 3
 _MOST_RUN_AGAIN = 0.35
 
 
@@ -56,7 +56,7 @@ class Shortcut:
         except UserError:
             return np.inf
         rough, exact = network.runner.in_int8(tiles), network.runner(tiles)
-        safe_lead = _ERRORS[network.lattice.votes] * _error_of_lead(rough, exact)
+        safe_lead = _ERRORS * _error_of_lead(rough, exact)
         return safe_lead if np.mean(lead(rough) > safe_lead) >= 1 - _MOST_RUN_AGAIN else np.inf
 
 

@@ -34,7 +34,8 @@ class TileNetwork(Network):
         self.mpp = tile_um / self._tile_px
         self.block_px = _TILES_A_SIDE * self._tile_px
         self.margin_px = -(-self._tile_px // 3) if votes == 9 else 0
-        self.may_use_int8 = not os.environ.get("LACPATTERN_NO_INT8")
+        # Sums of nine votes can tie where no single tile is in doubt, so no check of tiles will do.
+        self.may_use_int8 = votes == 1 and not os.environ.get("LACPATTERN_NO_INT8")
         self.lattice = Lattice(
             key=digest_of(blueprint.digest, self._outputs, tile_um, votes, self.may_use_int8),
             classes=tuple(sorted(set(outputs))),
