@@ -28,15 +28,12 @@ def predict(
     paths: Sequence[Path],
     choose: ModelChoice,
     *,
-    mpp: str | None = None,
     scheduler: str | None = None,
     device: str = "auto",
     progress: Progress = silent,
 ) -> Iterator[SlideMeasures]:
     """Finish each slide's map, and yield its measures. A bad slide has a `problem`."""
-    failed = (
-        _on_cluster(workspace, paths, choose, mpp, scheduler, device, progress) if scheduler else {}
-    )
+    failed = _on_cluster(workspace, paths, choose, scheduler, device, progress) if scheduler else {}
     for path in paths:
 
         def named(task: str, done: int, total: int, path: Path = path) -> None:
@@ -45,7 +42,7 @@ def predict(
         try:
             if path in failed:
                 raise failed[path]
-            yield _finish(workspace, path, choose, mpp, device, named)
+            yield _finish(workspace, path, choose, device, named)
         except UserError as error:
             yield Member(str(path.absolute()), path.absolute()).failure(error)
         workspace.cache.trim()
@@ -55,11 +52,10 @@ def _finish(
     workspace: Workspace,
     path: Path,
     choose: ModelChoice,
-    mpp: str | None,
     device: str,
     progress: Progress,
 ) -> SlideMeasures:
-    with Review.open(workspace, path, mpp) as review:
+    with Review.open(workspace, path) as review:
         review.mapper.device = device
         review.mapper.use(choose(review.mapper.base_info or review.mapper.info))
         problems = [
@@ -73,7 +69,6 @@ def _on_cluster(
     workspace: Workspace,
     paths: Sequence[Path],
     choose: ModelChoice,
-    mpp: str | None,
     scheduler: str,
     device: str,
     progress: Progress,
@@ -94,7 +89,7 @@ def _on_cluster(
         futures = {}
         for path in paths:
             try:
-                with workspace.open_slide(path, mpp) as slide:
+                with workspace.open_slide(path) as slide:
                     if model := choose(workspace.model_of(slide)):
                         job = slide.path, slide.mpp, workspace.cache_of(slide), model.info, device
                         futures[path] = client.submit(fill_cache, *job, pure=False)

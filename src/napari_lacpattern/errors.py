@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from json import JSONDecodeError
+
 from pydantic import ValidationError
 
 
@@ -15,6 +17,8 @@ def one_line(error: BaseException) -> str:
         first = error.errors()[0]
         message = first["msg"].removeprefix("Value error, ")
         return ": ".join(filter(None, [".".join(map(str, first["loc"])), message]))
+    if isinstance(error, JSONDecodeError):
+        return f"not valid JSON: {error}"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return (str(error).strip().splitlines() or [type(error).__name__])[0]

@@ -6,6 +6,7 @@ import samples
 import shapely
 from PIL import Image
 from samples import rectangle
+from shapely.geometry import mapping
 
 from napari_lacpattern.annotations.dataset import write_dataset
 from napari_lacpattern.annotations.formats import FORMATS, read_annotations, write_annotations
@@ -79,3 +80,19 @@ def test_a_data_set_holds_only_what_a_person_vouched_for(mapped, tmp_path):
 
     write_dataset(out := tmp_path / "map", [mapped], source="map")
     assert pixels(out / "origins")[State.FINAL] == (mapped.tissue.sum() - 300) * 64
+
+
+def test_the_smaller_outline_wins_also_where_it_touches_a_large_one(blank, tmp_path):
+    boxes = [
+        ("solid", (0, 400, 800, 800)),
+        ("solid", (80, 320, 160, 400)),
+        ("acinar", (0, 0, 400, 400)),
+        ("tumour", (0, 0, 400, 400)),
+    ]
+    features = [
+        {"type": "Feature", "properties": {"name": name}, "geometry": mapping(shapely.box(*box))}
+        for name, box in boxes
+    ]
+    (path := tmp_path / "a.geojson").write_text(json.dumps(features))
+    import_annotations(blank, path)
+    assert blank.labels()[[45, 10], [15, 15]].tolist() == [Label.SOLID, Label.ACINAR]

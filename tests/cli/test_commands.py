@@ -140,6 +140,8 @@ def test_slides_of_one_name_are_exported_apart(run, annotated, tmp_path):
         ("info a.svs --mpp 40x", "40x"),
         ("predict a.svs --model ./nothing", "no such model folder"),
         ("predict a.svs --votes 3", "--votes"),
+        ("predict a.svs --out a.svs", "must end in .csv"),
+        ("case S1 --add a.svs --percent AC=20,acinar=70,solid=30", "acinar=70"),
         ("predict empty", "no slides"),
         ("report a.svs --out r.docx", "r.docx"),
         ("report --case nobody", "nobody"),
@@ -161,10 +163,35 @@ def test_bad_input_is_one_line_with_its_cause(run, tmp_path, monkeypatch, line, 
     assert run(*line.split(), fails=cause).out == ""
 
 
-def test_a_file_that_is_cut_short_counts_as_unread(run, tile_model, tmp_path):
+def test_a_file_that_is_cut_short_is_mapped_only_in_part(run, tile_model, tmp_path):
     cut = samples.write_slide(tmp_path / "cut.svs", samples.stained((2000, 800)), downsamples=(1,))
     with cut.open("r+b") as file:
         file.truncate(cut.stat().st_size // 2)
     run("predict", cut, "--model", tile_model.folder, fails="cut.svs")
     report = run("report", cut, "--json").json
-    assert report["coverage"] < 1 and any("not be read" in r for r in report["needs_decision"])
+    assert 0 < report["coverage"] < 1 and "of tissue" in report["needs_decision"][0]
+
+
+def test_an_export_never_replaces_a_slide(run, annotated):
+    before = annotated.read_bytes()
+    run("export", annotated, "--format", "geojson", "--out", annotated, fails="not replaced")
+    assert annotated.read_bytes() == before
+
+
+def test_a_pixel_size_for_several_slides_is_for_those_that_lack_one(run, annotated, tmp_path):
+    bare = samples.block_slide(tmp_path / "b.svs", seed=1, mpp=None)
+    slides = run("report", annotated, bare, "--mpp", "0.5", "--json").json["slides"]
+    assert [slide["mpp"] for slide in slides] == [1, 0.5]
+
+
+def test_a_folder_may_be_partly_reviewed(run, annotated, quick_model, tmp_path):
+    samples.block_slide(tmp_path / "0.svs", seed=1)
+    assert "0.svs" in run("export", tmp_path, "--format", "asap", "--out", tmp_path / "out").err
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["a.xml"]
+    scores = run("evaluate", tmp_path, "--model", quick_model.folder, "--json").json
+    assert [slide["name"] for slide in scores["slides"]] == ["a.svs"]
+
+
+def test_a_dicom_set_is_one_slide_of_a_cohort(run, shared_data, tile_model):
+    command = ["predict", shared_data / "slides" / "dicom", "--model", tile_model.folder, "--json"]
+    assert len(run(*command).json["slides"]) == 1

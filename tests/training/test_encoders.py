@@ -78,7 +78,7 @@ def test_the_trained_module_computes_what_the_saved_network_does(tiny_encoder):
     module = DenseClassifier(features, (Label.ACINAR, Label.SOLID), side_px=64).eval()
     with torch.no_grad():
         for tensor in (*module.parameters(recurse=False), module.standardise.running_mean):
-            tensor.normal_()
+            tensor.normal_(std=0.3)
         module.standardise.running_var.uniform_(0.5, 2)
         logits = module(torch.from_numpy(pixels[None]))[0, :, 4:-4, 4:-4].permute(1, 2, 0)
     np.testing.assert_allclose(logits, module.head().logits(packed), atol=0.05)

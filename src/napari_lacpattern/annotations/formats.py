@@ -73,6 +73,8 @@ def write_annotations(
     """Write regions, given in level-0 pixels, with their classes' names and colours."""
     if format not in FORMATS:
         raise UserError(f"{path}: {format!r} is not a format; use one of {', '.join(FORMATS)}")
+    if path.is_file() and path.stat().st_size and _format_of(path) is None:
+        raise UserError(f"{path}: not replaced, as it is not an annotation file")
     valid = {label: _valid(region) for label, region in regions.items()}
     drawn = {label: region for label, region in valid.items() if not region.is_empty}
     data = FORMATS[format].writer(drawn, mpp)

@@ -75,6 +75,8 @@ def _label(properties: dict[str, Any]) -> str:
             return name
         case {"name": int(number)} | int(number):
             return str(number)
+        case {"name": None}:
+            return ""
         case other:
             raise ValueError(f"not a class or a name: {other!r:.60}")
 

@@ -26,22 +26,24 @@ NO_AREA = Polygon()
 class Annotations:
     """What a file holds."""
 
+    outlines: dict[str, list[Polygon]]
+    """Each label as written ("" for none), in file order, with its areas."""
     regions: dict[str, MultiPolygon]
-    """Each label as written ("" for none), in file order, with the union of its areas."""
+    """The union of each label's areas."""
     skipped: int
     """How many points, lines, rulers and outlines without area were left out."""
     format: str
 
     @classmethod
     def collect(cls, shapes: Iterable[Shape], format: str) -> Annotations:
-        areas: dict[str, list[Polygon | MultiPolygon]] = {}
+        areas: dict[str, list[Polygon]] = {}
         skipped = 0
         for label, area in shapes:
             if area.is_empty:
                 skipped += 1
             else:
-                areas.setdefault(label, []).append(area)
-        return cls({label: union(parts) for label, parts in areas.items()}, skipped, format)
+                areas.setdefault(label, []).extend(polygons_of(area))
+        return cls(areas, {label: union(parts) for label, parts in areas.items()}, skipped, format)
 
 
 def enclosed_by(points: Points) -> Polygon | MultiPolygon:

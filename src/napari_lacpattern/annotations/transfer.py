@@ -55,23 +55,24 @@ def import_annotations(
         raise UserError(f"{path}: {error}") from error
     slide, grid = review.slide, review.grid
     x, y = _origin(slide, annotations.format)
-    regions = [
-        (affinity.translate(region, x, y), label)
-        for name, region in annotations.regions.items()
+    parts = [
+        (affinity.translate(outline, x, y), label)
+        for name, outlines in annotations.outlines.items()
         if (label := classes[name])
+        for outline in outlines
     ]
-    if not regions:
+    if not parts:
         raise UserError(f"{path}: no outlines to import")
     on_slide = shapely.box(0, 0, slide.width, slide.height)
-    parts = [(part, label) for region, label in regions for part in region.geoms]
-    outside = shapely.area(shapely.difference([region for region, _ in regions], on_slide)).sum()
-    misses = not shapely.intersects([part for part, _ in parts], on_slide).all()
-    if misses or outside > _MAX_OFF_SLIDE * sum(region.area for region, _ in regions):
+    outlines = [outline for outline, _ in parts]
+    inside = shapely.area(shapely.intersection(outlines, on_slide))
+    if not inside.all() or inside.sum() < (1 - _MAX_OFF_SLIDE) * shapely.area(outlines).sum():
         raise UserError(f"{path}: outlines lie off {slide.path.name}; is it another slide's file?")
 
     cell_px = grid.cell_um / slide.require_mpp()
     labels = np.zeros(grid.shape, np.uint8)
-    for part, label in sorted(parts, key=lambda item: -item[0].area):
+    # Of two equal outlines, the one that names a pattern says more than "tumour".
+    for part, label in sorted(parts, key=lambda item: (-item[0].area, item[1] != Label.TUMOUR)):
         box = Rect(*part.bounds).cells(cell_px).clipped(grid.box)
         local = affinity.translate(part, -box.left * cell_px, -box.top * cell_px)
         labels[box.slices][to_mask(local, box.shape, cell_px)] = label

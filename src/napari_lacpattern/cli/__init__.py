@@ -28,9 +28,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with Workspace(getattr(arguments, "workspace", None)) as workspace, Bars() as progress:
             command = resolve_name(f"{__name__}.{arguments.run}")
-            return int(command(arguments, workspace, progress) or 0)
+            status = int(command(arguments, workspace, progress) or 0)
+        sys.stdout.flush()
+        return status
     except UserError as error:
         complain(str(error))
+        return 1
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except KeyboardInterrupt:
         complain("interrupted; the same command carries on from here")

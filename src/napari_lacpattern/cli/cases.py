@@ -7,7 +7,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from napari_lacpattern.classes import find_class
 from napari_lacpattern.cli.console import complain, print_json, print_table
+from napari_lacpattern.cli.inputs import named_slides
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report import signing
@@ -16,7 +18,6 @@ from napari_lacpattern.report.document import compile_document
 from napari_lacpattern.report.exports import export_for, write_report
 from napari_lacpattern.report.exports.text import as_text
 from napari_lacpattern.review.workspace import Workspace
-from napari_lacpattern.slide.formats import find_slides
 
 _AS_GIVEN = ("specimen", "prior_therapy", "mucinous", "grade_pure_lepidic")
 
@@ -28,8 +29,8 @@ def report(arguments: Namespace, workspace: Workspace, progress: Progress) -> No
     if arguments.case:
         case = _saved(workspace, arguments.case)
     else:
-        case = Case.pooling(workspace, find_slides(arguments.slides), arguments.mpp)
-    version = len(signing.signed_reports(case)) if arguments.version is None else arguments.version
+        case = Case.pooling(workspace, named_slides(workspace, arguments.slides, arguments.mpp))
+    version = signing.versions(case) if arguments.version is None else arguments.version
     if version:
         document = signing.signed_document(case, version)
     else:
@@ -50,20 +51,20 @@ def report(arguments: Namespace, workspace: Workspace, progress: Progress) -> No
 def case(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
     if arguments.name is None:
         rows = [
-            (c.id[:8], c.name, len(c.members), len(signing.signed_reports(c)))
-            for c in Case.all(workspace)
+            (c.id[:8], c.name, len(c.members), signing.versions(c)) for c in Case.all(workspace)
         ]
         return print_table([("id", "name", "slides", "signed versions"), *rows])
     if arguments.add:
-        name = single_line(arguments.name, "the case's name")
+        if not (name := single_line(arguments.name, "the case's name")):
+            raise UserError("case: the name is empty")
         found = Case.named(workspace, name) or Case(workspace, name)
     else:
         found = _saved(workspace, arguments.name)
     changes = _findings(arguments)
     found.findings.updated(**changes)  # Refuse bad values before anything is changed.
     if arguments.add:
-        for path in find_slides(arguments.add):
-            workspace.open_slide(path, arguments.mpp).close()
+        for path in named_slides(workspace, arguments.add, arguments.mpp):
+            workspace.open_slide(path).close()
         found.add(arguments.add)
     for path in arguments.remove:
         found.remove(_key(found, path))
@@ -71,7 +72,12 @@ def case(arguments: Namespace, workspace: Workspace, progress: Progress) -> None
         found.include(_key(found, path), path in arguments.include)
     if changes:
         found.state(**changes)
-    return print(as_text(compile_document(found, progress).report), end="")
+    draft = compile_document(found, progress).report
+    if found.findings.predominant not in (None, draft.predominant) and not draft.doubts:
+        complain("--predominant settles only a tie, and there is none")
+    if signed := signing.versions(found):
+        complain(f"this is a draft; signed version {signed} stands until you sign again")
+    return print(as_text(draft), end="")
 
 
 def sign(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
@@ -100,7 +106,7 @@ def _key(case: Case, path: Path) -> str:
 def _mention_sign_offs(pooled: Case) -> None:
     ids = {pooled.workspace.case_of(member.key) for member in pooled.members}
     for case_id in filter(None, ids):
-        if signing.signed_reports(Case(pooled.workspace, case_id=case_id)):
+        if signing.versions(Case(pooled.workspace, case_id=case_id)):
             complain(f"this is not the signed report; for that, use --case {case_id[:8]}")
 
 
@@ -125,10 +131,11 @@ def _findings(arguments: Namespace) -> dict[str, Any]:
 def _percentages(text: str) -> dict[str, Any]:
     if _is_none(text):
         return {"percent": None, "present_below_5": []}
-    percent, traces = {}, []
+    percent: dict[str, int] = {}
+    traces = []
     for item in _items(text):
         match = re.fullmatch(r"(.+?)\s*[=:]?\s*(<\s*5|\d+)\s*%?", item)
-        if match is None or match[1] in percent:
+        if match is None or find_class(match[1]) in map(find_class, percent):
             raise UserError(f"--percent: {item!r} is not a new PATTERN=N, such as solid=15")
         percent[match[1]] = 0 if "<" in match[2] else int(match[2])
         traces += [match[1]] * ("<" in match[2])

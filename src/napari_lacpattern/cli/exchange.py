@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,15 +10,19 @@ from pathlib import Path
 from napari_lacpattern.annotations.dataset import write_dataset
 from napari_lacpattern.annotations.formats import FORMATS
 from napari_lacpattern.annotations.mapping import UnknownLabelsError
-from napari_lacpattern.annotations.transfer import export_annotations, import_annotations
+from napari_lacpattern.annotations.transfer import (
+    export_annotations,
+    exported_cells,
+    import_annotations,
+)
 from napari_lacpattern.classes import Label, parse_class
 from napari_lacpattern.cli.console import complain, printable
+from napari_lacpattern.cli.inputs import named_slides
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.inference.cells import State
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
-from napari_lacpattern.slide.formats import find_slides
 from napari_lacpattern.slide.pixel_size import parse_mpp
 
 
@@ -32,14 +37,17 @@ def import_file(arguments: Namespace, workspace: Workspace, progress: Progress) 
 
 
 def export(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
-    out: Path = arguments.out
-    format, source, paths = arguments.format, arguments.source, find_slides(arguments.slides)
+    out, format, source = Path(arguments.out), arguments.format, arguments.source
+    paths = named_slides(workspace, arguments.slides, arguments.mpp)
     if format not in (*FORMATS, "dataset"):
         raise UserError(f"--format {format}: use one of {', '.join(FORMATS)}, dataset")
 
     def reviews() -> Iterator[Review]:
         for path in paths:
-            with Review.open(workspace, path, arguments.mpp) as review:
+            with Review.open(workspace, path) as review:
+                if len(paths) > 1 and not exported_cells(review, source).any():
+                    complain(f"{path}: left out; it has no {source}")
+                    continue
                 lacking = review.totals.mm2(State.WAITING, State.UNREAD, State.PROVISIONAL)
                 yield review
                 if source == "map" and lacking:
@@ -50,15 +58,17 @@ def export(arguments: Namespace, workspace: Workspace, progress: Progress) -> No
         count = write_dataset(out, reviews(), source=source, mpp=mpp, progress=progress)
         print(f"Wrote {count} images to {out}")
         return
-    stems = [path.stem.casefold() for path in paths]
+    stems, target = [path.stem.casefold() for path in paths], None
     for review in reviews():
         target, stem = out, review.slide.path.stem
-        if len(paths) > 1 or out.is_dir():
+        if len(paths) > 1 or out.is_dir() or arguments.out.endswith(("/", os.sep)):
             if stems.count(stem.casefold()) > 1:
                 stem += f"-{review.slide.fingerprint[:8]}"
             target = out / (stem + FORMATS[format].suffix)
         export_annotations(review, target, format, source)
         print(f"Wrote {target}")
+    if target is None:
+        raise UserError(f"{out}: nothing to export; the slides have no {source}")
 
 
 def _choice(text: str) -> tuple[str, Label | None]:

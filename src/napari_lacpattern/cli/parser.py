@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 _SHARED: dict[str, dict[str, Any]] = {
-    "--mpp": {"help": "the slides' pixel size in µm; it is remembered"},
+    "--mpp": {"help": "µm per pixel, remembered; of several slides, for those that state none"},
     "--model": {"metavar": "M", "help": "a model's folder or Hugging Face id"},
     "--device": {"default": "auto", "metavar": "D", "help": "auto, cpu, cuda, cuda:N or mps"},
     "--json": {"action": "store_true", "help": "print one JSON object"},
@@ -92,7 +92,7 @@ def build_parser() -> ArgumentParser:
     add = command("export", "exchange", "write corrections or maps", "--mpp")
     add("slides", nargs="+", type=Path, metavar="SLIDE")
     add("--format", required=True, type=str.lower, help="geojson, imagescope, asap or dataset")
-    add("--out", required=True, type=Path, metavar="PATH", help="a folder, for several slides")
+    add("--out", required=True, metavar="PATH", help="a folder, for several slides")
     add("--source", choices=("corrections", "map"), default="corrections")
     add("--image-mpp", default="1", metavar="MPP", help="a data set's pixel size (default: 1)")
 

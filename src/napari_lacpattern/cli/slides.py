@@ -10,6 +10,7 @@ from typing import Any
 from napari_lacpattern import cohort
 from napari_lacpattern.classes import PATTERNS
 from napari_lacpattern.cli.console import complain, print_json, print_table
+from napari_lacpattern.cli.inputs import named_slides
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.files import replacing
 from napari_lacpattern.models.devices import choose_device
@@ -21,7 +22,7 @@ from napari_lacpattern.report.exports.table import csv_bytes, result_columns
 from napari_lacpattern.report.report import make_report
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
-from napari_lacpattern.slide.formats import READERS, find_slides
+from napari_lacpattern.slide.formats import READERS
 from napari_lacpattern.slide.slide import UnreadError
 
 
@@ -36,7 +37,9 @@ def info(arguments: Namespace, workspace: Workspace, progress: Progress) -> None
 
 
 def predict(arguments: Namespace, workspace: Workspace, progress: Progress) -> int:
-    paths, device = find_slides(arguments.slides), arguments.device
+    if arguments.out and arguments.out.suffix.lower() != ".csv":
+        raise UserError(f"{arguments.out}: the name must end in .csv")
+    paths, device = named_slides(workspace, arguments.slides, arguments.mpp), arguments.device
     if arguments.scheduler:
         device = "cpu"  # The GPUs are the workers'; here the model is only identified.
     load = functools.cache(functools.partial(load_model, device=choose_device(device)))
@@ -49,7 +52,7 @@ def predict(arguments: Namespace, workspace: Workspace, progress: Progress) -> i
         return load(last.source, votes=arguments.votes or last.votes) if last.source else None
 
     slides = []
-    options = {"mpp": arguments.mpp, "scheduler": arguments.scheduler, "device": arguments.device}
+    options = {"scheduler": arguments.scheduler, "device": arguments.device}
     results = cohort.predict(workspace, paths, choose, progress=progress, **options)
     for path, slide in zip(paths, results, strict=True):
         if slide.problem:
@@ -57,9 +60,9 @@ def predict(arguments: Namespace, workspace: Workspace, progress: Progress) -> i
         slides.append(slide)
     reports = [make_report([slide]) for slide in slides]
     rows = [
-        {"slide": s.name, "status": s.state, "problem": s.problem, "tissue_mm2": s.tissue_mm2}
-        | result_columns(r)
-        for s, r in zip(slides, reports, strict=True)
+        {"slide": s.name, "path": str(path), "status": s.state, "problem": s.problem}
+        | ({"tissue_mm2": s.tissue_mm2} | result_columns(r) if s.tissue_mm2 else {})
+        for path, s, r in zip(paths, slides, reports, strict=True)
     ]
     if arguments.out:
         with replacing(arguments.out) as scratch:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from napari_lacpattern.classes import PATTERNS
 from napari_lacpattern.cli.console import complain, print_table
+from napari_lacpattern.cli.inputs import named_slides
 from napari_lacpattern.demo import demo_model, demo_slide, map_demo
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.models.devices import choose_device
@@ -17,13 +18,12 @@ from napari_lacpattern.models.model import load_model
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report import wording
 from napari_lacpattern.review.workspace import Workspace
-from napari_lacpattern.slide.formats import find_slides
 
 
 def view(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
-    slides = find_slides(arguments.slides)
+    slides = named_slides(workspace, arguments.slides, arguments.mpp)
     for path in slides:
-        workspace.open_slide(path, arguments.mpp).close()
+        workspace.open_slide(path).close()
     if arguments.model:
         load_model(arguments.model, device=arguments.device)
     if obstacle := _why_no_window():

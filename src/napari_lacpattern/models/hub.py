@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -65,7 +66,8 @@ def _snapshot(source: str, *, offline: bool) -> Path | None:
     except Exception as error:  # Its own errors, and those of the HTTP library of the day.
         if offline:
             return None
+        cause = textwrap.shorten(one_line(error), 60, placeholder="…")
         raise NotServedError(
-            f"{source}: Hugging Face did not serve this model ({one_line(error)[:60]}). "
+            f"{source}: Hugging Face did not serve this model ({cause}). "
             "Use a model folder, or teach a model by painting examples in the window"
         ) from error

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import getpass
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,7 @@ from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.models.model import ModelInfo
 from napari_lacpattern.review.cache_folder import CacheFolder
 from napari_lacpattern.review.database import Database
+from napari_lacpattern.slide.pixel_size import parse_mpp
 from napari_lacpattern.slide.slide import Slide
 
 
@@ -61,8 +63,30 @@ class Workspace:
         slide.mpp = chosen or slide.mpp
         return slide
 
+    def give_pixel_size(self, paths: Iterable[Path], mpp: str | None, *, overrule: bool) -> None:
+        """Remember `mpp` for the slides whose files state none or, with `overrule`, for all."""
+        if mpp is None:
+            return
+        parse_mpp(mpp)
+        for path in paths:
+            if not overrule:
+                try:
+                    with Slide(path) as slide:
+                        if slide.mpp:
+                            continue
+                except UserError:  # Whatever opens it next will say why.
+                    continue
+            self.open_slide(path, mpp).close()
+
     def cache_of(self, slide: Slide) -> SlideCache:
         return SlideCache(self.cache.use(f"{slide.fingerprint}-{slide.require_mpp():.8g}"))
+
+    def mpp_of(self, slide: Slide) -> float | None:
+        """The pixel size that the user gave, if any."""
+        rows = self.database.query(
+            "SELECT mpp FROM slides WHERE fingerprint = ?", slide.fingerprint
+        )
+        return rows[0][0] if rows else None
 
     def model_of(self, slide: Slide) -> ModelInfo | None:
         """The model that was last run on the slide."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 from pkgutil import resolve_name
@@ -25,7 +26,9 @@ _LARGEST_FIELD_PX = 8192
 
 def open_reader(path: Path) -> Reader:
     if not path.is_file():
-        raise UserError(f"{path}: {'a folder, not a slide' if path.is_dir() else 'no such file'}")
+        raise UserError(
+            f"{path}: {'a folder; name a file in it' if path.is_dir() else 'no such file'}"
+        )
     if path.suffix.lower() not in READERS:
         raise UserError(f"{path}: not a slide format that can be read ({' '.join(READERS)})")
     causes = []
@@ -75,5 +78,16 @@ def find_slides(paths: Iterable[Path]) -> list[Path]:
         ]
         if not inside:
             raise UserError(f"{path}: no slides in this folder")
-        found += inside
+        sets: dict[object, Path] = {}
+        for file in inside:
+            sets.setdefault(_dicom_set(file) or file, file)
+        found += sets.values()
     return found
+
+
+def _dicom_set(path: Path) -> str | None:
+    """All the files of a DICOM set open the same slide."""
+    if path.suffix.lower() == ".dcm":
+        with contextlib.suppress(UserError), contextlib.closing(open_reader(path)) as reader:
+            return reader.fingerprint()
+    return None

@@ -164,7 +164,7 @@ def evaluate(model: Model, fields: Sequence[Field], progress: Progress = silent)
         model=model.info.title,
         slides=[(names[slide], reconcile(Confusion(matrix))) for slide, matrix in areas.items()],
         histogram=histogram,
-        seen_in_training=[field.name for field in fields if field.slide in trained_on],
+        seen_in_training=[name for slide, name in names.items() if slide in trained_on],
         synthetic=any(field.synthetic for field in fields),
         patterns_merged=merged,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,9 +69,9 @@ class _Layout(Description):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _keys_in_any_case(cls, given: Any) -> Any:
-        return (
-            {k.strip().lower(): v for k, v in given.items()} if isinstance(given, dict) else given
-        )
+        if not isinstance(given, dict):
+            return given
+        return {re.sub("[ -]", "_", key.strip().lower()): value for key, value in given.items()}
 
     def field(self, image: Path, name: str, opener: Opener, case: str | None = None) -> Field:
         try:
@@ -83,7 +83,8 @@ class _Layout(Description):
             if not (found := self.case_pattern.search(image.stem)):
                 raise UserError(f"{image}: case_pattern in {DESCRIPTION} does not match this name")
             case = found[min(1, self.case_pattern.groups)]
-        return Field(name, opener, slide, record.case or case, record.synthetic, self.outlines)
+        name, case = record.name or name, record.case or case
+        return Field(name, opener, slide, case, record.synthetic, self.outlines)
 
 
 class _TileLayout(_Layout):
@@ -92,7 +93,7 @@ class _TileLayout(_Layout):
     folders: dict[str, ClassName] = pydantic.Field(default_factory=dict)
 
 
-def find_fields(workspace: Workspace, paths: Iterable[Path], mpp: str | None = None) -> list[Field]:
+def find_fields(workspace: Workspace, paths: Sequence[Path], mpp: str | None = None) -> list[Field]:
     """Each path is a data set, a folder of tiles, a corrected slide, or a folder of slides."""
     fields: list[Field] = []
     for path in paths:
@@ -102,20 +103,22 @@ def find_fields(workspace: Workspace, paths: Iterable[Path], mpp: str | None = N
         elif (folder / DESCRIPTION).exists() or holds_tiles(folder):
             fields += tile_fields(folder, mpp)
         else:
-            fields += [slide_field(workspace, slide, mpp) for slide in find_slides([path])]
+            slides = find_slides([path])
+            workspace.give_pixel_size(slides, mpp, overrule=slides == list(paths))
+            fields += [slide_field(workspace, s, may_be_blank=path.is_dir()) for s in slides]
     return fields
 
 
-def slide_field(workspace: Workspace, path: Path, mpp: str | None = None) -> Field:
+def slide_field(workspace: Workspace, path: Path, *, may_be_blank: bool = False) -> Field:
     @contextmanager
     def open_review() -> Iterator[Labelled]:
         with Review.open(workspace, path) as review:
             labels = review.targets()
-            if not labels.any():
+            if not (may_be_blank or labels.any()):
                 raise UserError(f"{path}: it has no corrections")
             yield Labelled(review.slide, review.grid, labels, review.cache)
 
-    with workspace.open_slide(path, mpp) as slide:
+    with workspace.open_slide(path) as slide:
         case = workspace.case_of(slide.fingerprint)
         return Field(path.name, open_review, slide.fingerprint, case, slide.is_synthetic)
 

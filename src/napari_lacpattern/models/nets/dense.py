@@ -28,6 +28,9 @@ class DenseClassifier(nn.Module):
         self.bias = nn.Parameter(torch.zeros(len(classes)))
 
     def forward(self, pixels: Tensor) -> Tensor:
+        if (batches := self.standardise.num_batches_tracked) is not None:
+            # Start at the first batch's statistics, or a short run ends before they settle.
+            self.standardise.momentum = max(0.1, 1 / (1 + int(batches)))
         own = self.features(pixels)
         context = functional.avg_pool2d(own, 2 * CONTEXT + 1, 1, CONTEXT, count_include_pad=False)
         seen: Tensor = self.standardise(torch.cat([own, context], dim=1)).permute(0, 2, 3, 1)
