@@ -1,12 +1,15 @@
 """Time the window on a slide, with real mouse and key events. It needs a display.
 
-python -m benchmarks.window SLIDE
+NAPARI_ASYNC=1 OPENBLAS_NUM_THREADS=1 python -m benchmarks.window SLIDE
+
+`lacpattern view` sets those two variables itself.
 """
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import shutil
 import statistics
 import sys
@@ -161,6 +164,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         (workspace := Workspace(scratch)).set_setting("model", "")
         app = Driver(workspace, size=(1920, 1080))
+        gc.freeze()  # As `lacpattern view` does.
         app.pause(1)
         during_analysis(app, opening(app, slide, model))
         correcting(app)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -68,6 +69,7 @@ def _why_no_window() -> str | None:
 def _run_window(
     workspace: Workspace, slides: Sequence[Path], model: str | None, device: str
 ) -> None:
+    os.environ.setdefault("NAPARI_ASYNC", "1")  # So that a pan does not wait for the slide's file.
     import napari
 
     from napari_lacpattern.ui.app import open_window
@@ -77,5 +79,6 @@ def _run_window(
     dock = open_window(workspace, slides, model=model, device=device)
     bench = dock.bench
     dock.main_window.showMaximized()
+    gc.freeze()  # Each full collection would walk all of napari, and stall the window.
     napari.run()
     bench.close()

@@ -35,11 +35,9 @@ class Tally:
     def want(self, tissue: Mask) -> None:
         """Aim at the sites that vote for `tissue`, a mask on the map's grid."""
         rows, columns = (self._nearest(range(side)) for side in tissue.shape)
-        row_starts, column_starts = (np.unique(i, return_index=True)[1] for i in (rows, columns))
-        shrunk = np.logical_or.reduceat(tissue, row_starts, axis=0)
-        shrunk = np.logical_or.reduceat(np.ascontiguousarray(shrunk.T), column_starts, axis=0).T
         sites = np.zeros_like(self.wanted)
-        sites[np.ix_(rows[row_starts], columns[column_starts])] = shrunk
+        shrunk = _any_of_equal(_any_of_equal(tissue, rows).T, columns).T
+        sites[np.ix_(np.unique(rows), np.unique(columns))] = shrunk
         if self.lattice.tiled:
             sites = self._spread(sites)
             if self.lattice.votes == 1:
@@ -139,3 +137,13 @@ class Tally:
     def _spread(self, sites: Mask) -> Mask:
         reach = np.ones((2 * self.lattice.halo + 1,) * 2, np.uint8)
         return np.asarray(cv2.dilate(sites.view(np.uint8), reach)).view(bool)
+
+
+def _any_of_equal(mask: Mask, keys: NDArray[np.intp]) -> Mask:
+    """Merge the rows that have one key. `keys` ascend. numpy's reduceat is ten times slower."""
+    _, starts, counts = np.unique(keys, return_index=True, return_counts=True)
+    mask = np.ascontiguousarray(mask)
+    merged = mask[starts]
+    for offset in range(1, counts.max()):
+        merged |= mask[starts + np.minimum(offset, counts - 1)]
+    return merged

@@ -13,7 +13,7 @@ import numpy as np
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.files import replacing, require_free_folder
-from napari_lacpattern.geometry import Box, Floats, Mask
+from napari_lacpattern.geometry import Box, Floats
 from napari_lacpattern.inference.analysis import FeatureSource
 from napari_lacpattern.inference.cells import LABEL_BITS, State
 from napari_lacpattern.inference.prediction import PRIOR_FLOOR, Prediction
@@ -64,27 +64,12 @@ def learn(review: Review, progress: Progress = silent, encoder: str | None = Non
     mapped = mapper.prediction.cells >= State.PROVISIONAL if mapper.prediction else labels > 0
     lattice = DenseNetwork(features.encoder, head).lattice
     lesson = Lesson(base.info.digest if base else None, encoder, lattice, head)
+    # The new map is made in the cache first: the old one stays on show, and Cancel is safe.
+    trial = mapper.trial(lesson)
+    head_jobs = [job for job in trial.jobs() if job.network == len(trial.model.networks) - 1]
+    trial.finish(progress, [j for j in head_jobs if mapped[trial.cells_under(j).slices].any()])
     review.history.add(edit := lesson.edit(review.workspace.author))
-    try:
-        _map_again(review, mapped, progress)
-    except BaseException:  # Also when it is cancelled.
-        if review.history.next_undo is edit:
-            review.history.undo()
-        raise
     return edit
-
-
-def _map_again(review: Review, mapped: Mask, progress: Progress) -> None:
-
-    analysis = review.mapper.analysis()
-    assert analysis is not None
-    again = [
-        job
-        for job in analysis.jobs()
-        if job.network == len(analysis.model.networks) - 1
-        and mapped[analysis.cells_under(job).slices].any()
-    ]
-    analysis.finish(progress, again)
 
 
 def save_model(review: Review, folder: Path) -> None:

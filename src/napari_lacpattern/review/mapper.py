@@ -133,9 +133,16 @@ class Mapper:
 
     def model(self) -> Model | None:
         """The base, with the lesson's head if there is one."""
-        base, lesson = self.base(), self.lesson
-        if lesson is None:
-            return base
+        lesson = self.lesson
+        return self._taught(lesson) if lesson else self.base()
+
+    def trial(self, lesson: Lesson) -> Analysis:
+        """What would fill in the map, were this lesson in force."""
+        model, cache = self._taught(lesson), self._workspace.cache_of(self._slide)
+        return Analysis(self._slide, model, Prediction(model.info, self._grid, self._tissue, cache))
+
+    def _taught(self, lesson: Lesson) -> Model:
+        base = self.base()
         head = DenseNetwork(self.encoder(lesson.encoder_source), lesson.head)
         if head.lattice != lesson.lattice:
             raise UserError(f"{lesson.encoder_source}: the encoder has changed; learn again")

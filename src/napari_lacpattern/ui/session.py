@@ -233,7 +233,8 @@ class Session(QObject):
         review.changed.connect(self._on_cells_changed)
         self.slide_changed.emit()
         self._recount()
-        if member := self.member:
+        member = self.member
+        if member and not (member.key in self.summaries and self.summaries[member.key].thumbnail):
             self.tasks.start(
                 "",
                 lambda _: Summary(measure(review), thumbnail(review)),
@@ -255,9 +256,11 @@ class Session(QObject):
             overlay.review.changed.disconnect(self._on_cells_changed)
             picture = self.summaries[member.key].thumbnail if member.key in self.summaries else None
             self.summaries[member.key] = Summary(measure(overlay.review), picture)
-            overlay.remove()
-        if image is not keep and image in self.viewer.layers:
-            self.viewer.layers.remove(image)
+        with self.viewer.layers.batched_update():  # Or napari collects garbage after each layer.
+            if overlay:
+                overlay.remove()
+            if image is not keep and image in self.viewer.layers:
+                self.viewer.layers.remove(image)
         self.slide_changed.emit()
 
     def _on_layers_changed(self) -> None:

@@ -37,7 +37,9 @@ class ActivityPanel(Panel):
         )
         self.unsaved.setStyleSheet(_PROBLEM)
         self.answers = row()
+        # Always there, so that the panels above do not jump; never "busy", which hides its text.
         self.bar = QProgressBar()
+        self.bar.setRange(0, 1000)
         self.cancel = self.button("Cancel", self._cancel)
         self.setLayout(
             column(self.unsaved, self.message, self.answers, row(stretchy(self.bar), self.cancel))
@@ -105,9 +107,11 @@ class ActivityPanel(Panel):
         self.unsaved.setVisible(self.session.workspace.database.has_unsaved)
         task = self._shown_task()
         self.cancel.setEnabled(task is not None)
-        # Always there, so that the panels above do not jump; never "busy", which hides its text.
-        self.bar.setRange(0, 1000)
-        self.bar.setValue(1000 * task.done // task.total if task and task.total else 0)
+        value = 1000 * task.done // task.total if task and task.total else 0
+        if value != self.bar.value():
+            self.bar.setUpdatesEnabled(False)  # Or it would repaint the window there and then.
+            self.bar.setValue(value)
+            self.bar.setUpdatesEnabled(True)
         idle = "Analysing the view" if self.bench.mapping.queue.is_working else ""
         self.bar.setFormat(f"{task.title}…{_time_left(task)}" if task else idle)
 
