@@ -19,6 +19,16 @@ _DOWNLOADED = ["*.json", "*.safetensors", "torchscript_model.pt", "base/*"]
 class NotServedError(UserError):
     """The model is not on disk, and the hub did not give it."""
 
+    def __init__(self, source: str, cause: str) -> None:
+        super().__init__(source, cause)
+        self.source, self.cause = source, cause
+
+    def __str__(self) -> str:
+        return (
+            f"{self.source}: Hugging Face did not serve this model ({self.cause}). "
+            "Use a model folder, or teach a model by painting examples in the window"
+        )
+
 
 def model_folder(source: str, layouts: Sequence[Sequence[str]]) -> Path:
     """The folder of `source`, holding all files of one layout. If on disk, nothing is asked."""
@@ -67,7 +77,4 @@ def _snapshot(source: str, *, offline: bool) -> Path | None:
         if offline:
             return None
         cause = textwrap.shorten(one_line(error), 60, placeholder="…")
-        raise NotServedError(
-            f"{source}: Hugging Face did not serve this model ({cause}). "
-            "Use a model folder, or teach a model by painting examples in the window"
-        ) from error
+        raise NotServedError(source, cause) from error

@@ -108,6 +108,8 @@ def notes(report: Report) -> list[str]:
         said.append("SYNTHETIC: this case holds a drawn slide, which is not patient material.")
     if not findings.specimen and not report.ungraded_because:
         said.append("The grade assumes an untreated resection of a non-mucinous tumour.")
+    if report.predominant is Label.ACINAR and report.percent and report.percent[Label.CRIBRIFORM]:
+        said.append("Cribriform is counted with acinar to name the subtype.")
     if findings.percent:
         said.append("The percentages were set by the pathologist.")
     elif findings.kept_rounded and findings.kept_rounded == report.percent:

@@ -32,6 +32,7 @@ _LAST_MODEL = "model"
 
 class Mapping(QObject):
     changed = Signal()
+    not_served = Signal(str)
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -211,7 +212,10 @@ class Mapping(QObject):
 
         def failed(error: Exception) -> None:
             self._choice = None
-            self._tasks.complain(error)
+            if isinstance(error, NotServedError):
+                self.not_served.emit(error.source)
+            else:
+                self._tasks.complain(error)
             self.changed.emit()
 
         if self._loading:

@@ -104,6 +104,9 @@ class Workbench(QObject):
             # A labels layer has keys of its own for undo, which would come before the viewer's.
             for layer in (overlay.classes, overlay.marks):
                 self._bind(layer)
+                # The status bar would advertise napari's own painting tools.
+                layer.events.help.connect(_clear_help)
+                layer.help = self.viewer.help = ""
             self.viewer.layers.selection.active = overlay.classes
             self.set_display(self.opacity, self.outlines)
 
@@ -123,3 +126,7 @@ class Workbench(QObject):
             yield from action()
 
         return held if inspect.isgeneratorfunction(action) else pressed
+
+
+def _clear_help(event: Any) -> None:
+    event.source.help = ""

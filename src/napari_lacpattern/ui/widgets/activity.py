@@ -9,6 +9,7 @@ from typing import Any
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QProgressBar
 
+from napari_lacpattern.models.hub import DEFAULT_MODEL
 from napari_lacpattern.ui.tasks import Task
 from napari_lacpattern.ui.tools import Tool
 from napari_lacpattern.ui.widgets.parts import Panel, clear, column, row, stretchy, text
@@ -48,10 +49,11 @@ class ActivityPanel(Panel):
         self.session.said.connect(self.say)
         self.session.tasks.failed.connect(self.complain)
         bench.editor.asked.connect(self.say)
+        bench.mapping.not_served.connect(self._offer_teaching)
         for signal in (bench.tools.chosen, self.session.slide_changed):
             signal.connect(self.say)
-        for signal in (bench.mapping.changed, bench.editor.changed):
-            signal.connect(self._update_hint)
+        bench.mapping.changed.connect(self._update_hint)
+        bench.editor.changed.connect(self._on_selection)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._tick)
         self._timer.start(_TICK_MS)
@@ -74,9 +76,22 @@ class ActivityPanel(Panel):
             self.message.setStyleSheet(_PROBLEM)
         self._tick()
 
+    def _offer_teaching(self, source: str) -> None:
+        model = "The published lung model" if source == DEFAULT_MODEL else source
+        self.say(
+            f"{model} could not be downloaded from Hugging Face. Choose a model folder in the "
+            "list above, or teach a model with a few strokes.",
+            {"Teach a model": partial(self.bench.tools.use, Tool.BRUSH)},
+        )
+
     def _answer(self, action: Callable[[], Any]) -> None:
         self.say()
         action()
+
+    def _on_selection(self) -> None:
+        """What was said about a selection goes with it, unless it waits for an answer."""
+        if self._is_hint or not (self.bench.editor.selection or self.answers.count()):
+            self.say()
 
     def _update_hint(self) -> None:
         if self._is_hint:

@@ -18,7 +18,7 @@ from napari_lacpattern.ui.widgets.result import ResultPanel
 from napari_lacpattern.ui.widgets.training import TrainingPanel
 from napari_lacpattern.ui.workbench import Workbench
 
-WIDTH_PX = 370
+WIDTH_PX = 388
 
 
 class ReviewDock(QWidget):

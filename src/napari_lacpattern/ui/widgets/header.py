@@ -75,8 +75,8 @@ class HeaderPanel(Panel):
         if review and (info := review.mapper.info):
             device = f" · {analysis.model.device.upper()}" if analysis else ""
             self.model.addItem(f"{info.name}{device}", None)
-        self.model.addItem("No model: teach by examples", NO_MODEL)
-        self.model.addItem("Published lung model (Stony Brook)", DEFAULT_MODEL)
+        self.model.addItem("No model: teach one", NO_MODEL)
+        self.model.addItem("Published lung model", DEFAULT_MODEL)
         if review and review.slide.is_synthetic:
             self.model.addItem("Demo model, for drawn slides only", DEMO_MODEL)
         self.model.addItem("Model folder…", _FOLDER)
