@@ -138,7 +138,7 @@ def test_unfinished_tissue_is_hatched_and_analysis_can_be_cancelled(
     app.look_at((-2000, -2000), 700)
     app.bench.mapping.choose(str(quick_model.folder))
     app.settle()
-    marks = np.asarray(app.session.overlay.marks.data[0])[:256, :384]
+    marks = np.asarray(app.session.overlay.marks.data[2])[:256, :384]
     assert 0.1 < (marks > 0)[app.review.tissue].mean() < 0.3 and not marks[~app.review.tissue].any()
     app.push("Analyse whole slide")
     app.wait(lambda: app.dock.activity.cancel.isEnabled() and app.review.totals.coverage > 0)

@@ -9,8 +9,11 @@ import numpy as np
 
 from napari_lacpattern.geometry import Box, Bytes, Patch
 
-Render = Callable[[Box, int], Bytes]
+Render = Callable[[Box, float], Bytes]
 """Gives a box of the level whose pixels are this many cells wide."""
+
+PIXELS_A_CELL = 4
+"""At the finest level, so that outlines and hatching stay thin when one zooms in."""
 
 # napari keeps a copy of the last level, so that one must be too small for anyone to look at.
 _SMALLEST = 32
@@ -20,7 +23,7 @@ class Level:
     dtype = np.dtype(np.uint8)
     ndim = 2
 
-    def __init__(self, shape: tuple[int, int], step: int, render: Render) -> None:
+    def __init__(self, shape: tuple[int, int], step: float, render: Render) -> None:
         self.shape, self.size = shape, shape[0] * shape[1]
         self._step, self._render = step, render
 
@@ -43,13 +46,21 @@ class Level:
 
 def levels(shape: tuple[int, int], render: Render) -> list[Level]:
     """Padded so that each level is exactly half the last; napari goes by the ratio of shapes."""
-    count = max(1, (max(shape) // _SMALLEST).bit_length())
-    height, width = (side + -side % 2**count for side in shape)
-    return [Level((height >> n, width >> n), 2**n, render) for n in range(count + 1)]
+    finest = [side * PIXELS_A_CELL for side in shape]
+    count = max(1, (max(finest) // _SMALLEST).bit_length())
+    height, width = (side + -side % 2**count for side in finest)
+    return [
+        Level((height >> n, width >> n), 2**n / PIXELS_A_CELL, render) for n in range(count + 1)
+    ]
 
 
-def sampled(cells: np.ndarray, covers: Box, box: Box, step: int) -> Bytes:
+def sampled(cells: np.ndarray, covers: Box, box: Box, step: float) -> Bytes:
     """`box` of a level, taken from `cells`, which covers `covers` of the grid. Zero elsewhere."""
+    if step < 1:
+        times, under = round(1 / step), box.rect(step).cells(1)
+        enlarged = sampled(cells, covers, under, 1).repeat(times, axis=1).repeat(times, axis=0)
+        return enlarged[box.within(under.rect(times).cells(1))]
+    step = round(step)
     middle = step // 2
     first_row, first_column, end_row, end_column = (-((middle - side) // step) for side in covers)
     shared = Box(first_row, first_column, end_row, end_column).clipped(box)
@@ -63,5 +74,5 @@ def sampled(cells: np.ndarray, covers: Box, box: Box, step: int) -> Bytes:
     return pixels
 
 
-def sampled_patch(patch: Patch, box: Box, step: int) -> np.ndarray:
+def sampled_patch(patch: Patch, box: Box, step: float) -> np.ndarray:
     return sampled(patch.mask, patch.box, box, step).view(bool)

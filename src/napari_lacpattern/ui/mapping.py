@@ -78,8 +78,9 @@ class Mapping(QObject):
         def switch(progress: Progress) -> None:
             model = self._load(source, progress)
             review.mapper.use(model)
-            if not (model and model.drawn_slides_only):
+            if not (model and model.info.synthetic):  # It must not meet a real slide unasked.
                 workspace.set_setting(_LAST_MODEL, model.source if model else NO_MODEL)
+            if not (model and model.drawn_slides_only):
                 for key in others:
                     workspace.set_model(key, review.mapper.base_info)
 

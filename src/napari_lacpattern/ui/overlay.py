@@ -20,7 +20,7 @@ from napari_lacpattern.inference.cells import LABEL_BITS, STATE_BITS, State
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.second_look import Proposal
 from napari_lacpattern.ui import view
-from napari_lacpattern.ui.lazy_levels import levels, sampled, sampled_patch
+from napari_lacpattern.ui.lazy_levels import PIXELS_A_CELL, levels, sampled, sampled_patch
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -149,16 +149,17 @@ class Overlay:
     def _raster(self, kind: type[Layer], name: str, render: Any, **options: Any) -> Any:
         grid = self.review.grid
         data = levels(grid.shape, render)
-        return kind(data, name=name, multiscale=True, **view.placement(grid.cell_um), **options)
+        options |= view.placement(grid.cell_um / PIXELS_A_CELL)
+        return kind(data, name=name, multiscale=True, **options)
 
-    def _render_classes(self, box: Box, step: int) -> Bytes:
+    def _render_classes(self, box: Box, step: float) -> Bytes:
         labels = sampled(self.review.cells, self.review.grid.box, box, step) & LABEL_BITS
         if proposal := self.proposal:
             proposed = sampled(proposal.labels, proposal.patch.box, box, step)
             np.copyto(labels, proposed, where=proposed > 0)
         return labels
 
-    def _render_marks(self, box: Box, step: int) -> Bytes:
+    def _render_marks(self, box: Box, step: float) -> Bytes:
         wider = box.grown(1)  # So that the edge of the view is not taken for an outline.
         states = sampled(self.review.cells, self.review.grid.box, wider, step) & STATE_BITS
         stripes = _stripes(wider)
@@ -169,7 +170,7 @@ class Overlay:
             patch, label = self.stroke
             marks[sampled_patch(patch, wider, step)] = label or _ERASING
         if self.selection:
-            edge = _outline(sampled_patch(self.selection, wider, step), 2 if step > 1 else 1)
+            edge = _outline(sampled_patch(self.selection, wider, step), 2)
             marks[edge] = np.where(stripes[edge] < _HATCH_PX // 2, _DARK, _LIGHT)
         return marks[1:-1, 1:-1]
 
