@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_lacpattern.files import machine_cache
 from napari_lacpattern.geometry import Box, Grid
-from napari_lacpattern.models.export import machine_cache
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.slide.tissue import find_tissue
 from napari_lacpattern.synthetic import draw_slide

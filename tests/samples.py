@@ -108,7 +108,7 @@ def save_as_wsinfer(module, folder, **config):
 
 
 def exports_of(network):
-    from napari_lacpattern.models.export import machine_cache
+    from napari_lacpattern.files import machine_cache
 
     return list((machine_cache() / "onnx").glob(f"{network.runner.blueprint.digest}*"))
 

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from napari_lacpattern.classes import Label
-from napari_lacpattern.files import replacing
+from napari_lacpattern.files import machine_cache, replacing
 from napari_lacpattern.geometry import Grid
 from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.models.built_in import BUILT_IN_ENCODER
 from napari_lacpattern.models.card import CARD
-from napari_lacpattern.models.export import machine_cache
 from napari_lacpattern.models.hub import NotServedError
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.progress import Progress, silent

@@ -10,13 +10,30 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel
+from platformdirs import user_cache_path
+from pydantic import AfterValidator, BaseModel
 
 from napari_lacpattern.errors import UserError, one_line
 
 MAX_SETTINGS_BYTES = 10_000_000
 
 Settings = TypeVar("Settings", bound=BaseModel)
+
+
+def machine_cache() -> Path:
+    """Where things that belong to no workspace, and can be made again, are kept."""
+    return Path(os.environ.get("LACPATTERN_CACHE") or user_cache_path("napari-lacpattern"))
+
+
+def readable_up_to(newest: int) -> AfterValidator:
+    """For the field that holds a file's format version."""
+
+    def check(version: int) -> int:
+        if version > newest:
+            raise ValueError("made by a newer napari-lacpattern; upgrade to use it")
+        return version
+
+    return AfterValidator(check)
 
 
 def read_settings(path: Path, schema: type[Settings]) -> Settings:

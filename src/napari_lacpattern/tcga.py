@@ -7,7 +7,7 @@ from pathlib import Path
 import pooch
 
 from napari_lacpattern.errors import UserError, one_line
-from napari_lacpattern.models.export import machine_cache
+from napari_lacpattern.files import machine_cache
 from napari_lacpattern.progress import Progress, silent
 
 URL = "https://api.gdc.cancer.gov/data/99e7aa99-4e63-472b-87ad-0d5a4d7466ab"

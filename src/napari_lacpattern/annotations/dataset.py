@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from PIL import Image
-from pydantic import BaseModel, BeforeValidator, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, Field
 
 from napari_lacpattern.annotations.transfer import Source, export_annotations, exported_cells
 from napari_lacpattern.classes import CLASSES, ClassName
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.files import replacing, require_free_folder
+from napari_lacpattern.files import readable_up_to, replacing, require_free_folder
 from napari_lacpattern.geometry import Box
 from napari_lacpattern.inference.cells import BY_A_PERSON, LABEL_BITS, STATE_BITS, State
 from napari_lacpattern.progress import Progress, silent, tracked
@@ -45,7 +45,7 @@ class SlideRecord(BaseModel):
 class Description(BaseModel):
     """Only `mpp` and `classes` are needed. Mask values that `classes` does not list are ignored."""
 
-    format: int = FORMAT
+    format: Annotated[int, readable_up_to(FORMAT)] = FORMAT
     mpp: Annotated[float, BeforeValidator(_typed_mpp)]
     classes: dict[Annotated[int, Field(ge=0, le=65535)], ClassName] = Field(min_length=1)
     outlines: Literal["territory", "cells", "unknown"] = "unknown"
@@ -54,13 +54,6 @@ class Description(BaseModel):
     slides: dict[str, SlideRecord] = {}
     images: dict[str, dict[str, Any]] = {}
     """By stem: `slide`, a key of `slides`, and where on it the image lies."""
-
-    @field_validator("format")
-    @classmethod
-    def _readable(cls, version: int) -> int:
-        if version > FORMAT:
-            raise ValueError("made by a newer napari-lacpattern; upgrade to use it")
-        return version
 
 
 def write_dataset(

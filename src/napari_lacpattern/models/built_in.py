@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from napari_lacpattern.files import replacing
-from napari_lacpattern.models.export import machine_cache
+from napari_lacpattern.files import machine_cache, replacing
 
 BUILT_IN_ENCODER = "built-in"
 

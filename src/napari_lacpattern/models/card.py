@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field
 
 from napari_lacpattern.classes import ClassName
+from napari_lacpattern.files import readable_up_to
 
 CARD = "card.json"
 FORMAT = 1
@@ -23,7 +24,7 @@ class TrainingData(BaseModel):
 
 
 class Card(BaseModel):
-    format: int = FORMAT
+    format: Annotated[int, readable_up_to(FORMAT)] = FORMAT
     kind: str
     name: str
     classes: tuple[ClassName, ...] = Field(min_length=2)
@@ -36,13 +37,6 @@ class Card(BaseModel):
     recipe: str = ""
     data: TrainingData = TrainingData()
     scores: dict[str, Any] = {}
-
-    @field_validator("format")
-    @classmethod
-    def _readable(cls, version: int) -> int:
-        if version > FORMAT:
-            raise ValueError("made by a newer napari-lacpattern; upgrade to use it")
-        return version
 
     def write(self, folder: Path) -> None:
         (folder / CARD).write_text(self.model_dump_json(indent=2), encoding="utf-8")

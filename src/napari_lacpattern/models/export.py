@@ -7,24 +7,16 @@ interpreter lock, out of the window.
 from __future__ import annotations
 
 import logging
-import os
 import subprocess
 import sys
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
-from napari_lacpattern.files import replacing
+from napari_lacpattern.files import machine_cache, replacing
 from napari_lacpattern.models.blueprint import Blueprint
 
 _VERSION = 1  # Raise it when a module in `nets` changes what it computes.
 
 log = logging.getLogger(__name__)
-
-
-def machine_cache() -> Path:
-    """Where things that belong to no workspace, and can be made again, are kept."""
-    return Path(os.environ.get("LACPATTERN_CACHE") or user_cache_path("napari-lacpattern"))
 
 
 def exported(blueprint: Blueprint) -> Path | None:

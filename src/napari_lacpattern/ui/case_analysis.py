@@ -1,36 +1,18 @@
-"""Measuring and analysing a case's slides in the background, one open at a time."""
+"""Analysing a case's slides in the background, one open at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
-from PIL import Image
 
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.inference.queue import Queue
 from napari_lacpattern.models.model import Model
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report.case import Member
-from napari_lacpattern.report.measures import SlideMeasures, measure
-from napari_lacpattern.report.pictures import thumbnail
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 
 _PROGRESS_EVERY_S = 0.2
-
-
-class Summary(NamedTuple):
-    measures: SlideMeasures
-    thumbnail: Image.Image | None
-
-
-def summarise(workspace: Workspace, member: Member) -> Summary:
-    try:
-        with member.open(workspace) as review:
-            return Summary(measure(review), thumbnail(review))
-    except UserError as error:
-        return Summary(member.failure(error), None)
 
 
 def analyse_case(

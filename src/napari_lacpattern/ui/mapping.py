@@ -17,12 +17,11 @@ from napari_lacpattern.models.hub import DEFAULT_MODEL, NotServedError
 from napari_lacpattern.models.model import Model, load_model
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report.case import Member
-from napari_lacpattern.report.measures import measure
-from napari_lacpattern.report.pictures import thumbnail
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.ui import view
-from napari_lacpattern.ui.case_analysis import Summary, analyse_case
+from napari_lacpattern.ui.case_analysis import analyse_case
 from napari_lacpattern.ui.session import Session
+from napari_lacpattern.ui.summaries import Summary
 from napari_lacpattern.ui.tasks import Task
 
 NO_MODEL = ""
@@ -98,8 +97,8 @@ class Mapping(QObject):
         members, review, model = list(session.case.members), self._review, self._base
 
         def finished(member: Member, done: Review) -> None:
-            summary = Summary(measure(done), thumbnail(done))
-            self._tasks.on_ui_thread(lambda: session.note(member, summary))
+            summary = Summary.of(done)
+            self._tasks.on_ui_thread(lambda: session.summaries.note(member, summary))
 
         def report(problems: list[str]) -> None:
             session.redraw()

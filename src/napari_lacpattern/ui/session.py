@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,6 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report.case import Case, Member
 from napari_lacpattern.report.measures import SlideMeasures, measure
-from napari_lacpattern.report.pictures import thumbnail
 from napari_lacpattern.report.report import Report, make_report
 from napari_lacpattern.review.database import NotSavedError
 from napari_lacpattern.review.review import Review
@@ -22,9 +22,9 @@ from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.pixel_size import PixelSizeError
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.ui import view
-from napari_lacpattern.ui.case_analysis import Summary, summarise
 from napari_lacpattern.ui.overlay import Overlay
 from napari_lacpattern.ui.reader import SLIDE_PATH, slide_layer
+from napari_lacpattern.ui.summaries import Summaries, Summary
 from napari_lacpattern.ui.tasks import Task, Tasks
 
 if TYPE_CHECKING:
@@ -51,17 +51,16 @@ class Session(QObject):
         self.member: Member | None = None
         self.overlay: Overlay | None = None
         self.needs_pixel_size: str | None = None
-        self.summaries: dict[str, Summary] = {}
+        self.summaries = Summaries(workspace, self.tasks)
+        self.summaries.changed.connect(self._recount)
         self.report: Report = make_report([])
         self._image: Image | None = None
         self._opening: Task | None = None
-        self._summarising: Task | None = None
 
         self._redraw = QSignalThrottler(parent=self)
         self._redraw.setTimeout(_REDRAW_MS)
         self._redraw.triggered.connect(self.redraw)
         self._stale = False
-        self._outdated: set[str] = set()
         self._outside_changes = workspace.database.outside_changes
         self._sync = QTimer(self)
         self._sync.timeout.connect(self._keep_in_step)
@@ -93,7 +92,8 @@ class Session(QObject):
     def open_case(self, case: Case, member: Member | None = None) -> None:
         self._require_saved()
         self._close_slide()
-        self.case, self.summaries = case, {}
+        self.case = case
+        self.summaries.forget()
         if member := member or next(iter(case.members), None):
             self.show(member)
         self.case_edited()
@@ -118,7 +118,7 @@ class Session(QObject):
 
         def on_error(error: Exception) -> None:
             if isinstance(error, UserError):
-                self.note(member, Summary(member.failure(error), None))
+                self.summaries.note(member, Summary(member.failure(error)))
             if isinstance(error, PixelSizeError):
                 self.needs_pixel_size = error.cause
                 self.slide_changed.emit()
@@ -153,20 +153,15 @@ class Session(QObject):
         if self.member is None and self.case.members:
             self.show(self.case.members[0])
         if forget:
-            self.summaries = {}
+            self.summaries.forget()
         self._summarise_others()
         self._recount()
         self.case_changed.emit()
 
     def refresh_others(self) -> None:
         """Measure the slides that are not on screen again. Their old numbers show meanwhile."""
-        self._outdated = set(self.summaries)
+        self.summaries.outdate()
         self._summarise_others()
-
-    def note(self, member: Member, summary: Summary) -> None:
-        self.summaries[member.key] = summary
-        self._outdated.discard(member.key)
-        self._recount()
 
     def redraw(self) -> None:
         """Bring the layers and the numbers up to date with the review."""
@@ -190,32 +185,13 @@ class Session(QObject):
     def _measures_of(self, member: Member) -> SlideMeasures:
         if self.review and self.member and member.key == self.member.key:
             measures = measure(self.review, with_model_areas=False)
-        elif member.key in self.summaries:
-            measures = self.summaries[member.key].measures
         else:
-            measures = SlideMeasures(
-                name=member.path.name,
-                fingerprint=member.key,
-                state="not analysed",
-                problem="it is still being read",
-            )
+            measures = self.summaries[member].measures
         return measures.model_copy(update={"included": member.included})
 
     def _summarise_others(self) -> None:
         current = self.member.key if self.member else None
-        known = self.summaries.keys() - self._outdated
-        todo = [m for m in self.case.members if m.key not in known and m.key != current]
-        if self._summarising:
-            self._summarising.cancel()
-        if todo:
-
-            def then(summary: Summary) -> None:
-                self.note(todo[0], summary)
-                self._summarise_others()
-
-            self._summarising = self.tasks.start(
-                "", lambda _: summarise(self.workspace, todo[0]), then
-            )
+        self.summaries.read([member for member in self.case.members if member.key != current])
 
     def _show_picture(self, slide: Slide) -> None:
         if self._image is None:
@@ -233,13 +209,8 @@ class Session(QObject):
         review.changed.connect(self._on_cells_changed)
         self.slide_changed.emit()
         self._recount()
-        member = self.member
-        if member and not (member.key in self.summaries and self.summaries[member.key].thumbnail):
-            self.tasks.start(
-                "",
-                lambda _: Summary(measure(review), thumbnail(review)),
-                lambda summary: self.note(member, summary),
-            )
+        if (member := self.member) and not self.summaries[member].thumbnail:
+            self.tasks.start("", lambda _: Summary.of(review), partial(self.summaries.note, member))
 
     def _on_cells_changed(self) -> None:
         if not self._stale:
@@ -254,8 +225,8 @@ class Session(QObject):
         self.overlay, self._image, self.member, self.needs_pixel_size = None, keep, None, None
         if overlay and member:
             overlay.review.changed.disconnect(self._on_cells_changed)
-            picture = self.summaries[member.key].thumbnail if member.key in self.summaries else None
-            self.summaries[member.key] = Summary(measure(overlay.review), picture)
+            picture = self.summaries[member].thumbnail
+            self.summaries.note(member, Summary(measure(overlay.review), picture))
         with self.viewer.layers.batched_update():  # Or napari collects garbage after each layer.
             if overlay:
                 overlay.remove()
@@ -279,7 +250,8 @@ class Session(QObject):
                 self.viewer.layers.remove(layer)
             self._close_slide(keep=new[-1])
             path = Path(new[-1].metadata[SLIDE_PATH])
-            self.case, self.summaries = Case.of_slides(self.workspace, [path]), {}
+            self.case = Case.of_slides(self.workspace, [path])
+            self.summaries.forget()
             self.show(next((m for m in self.case.members if m.path == path), self.case.members[0]))
             self.case_edited()
             if len(new) > 1:

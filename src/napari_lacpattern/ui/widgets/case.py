@@ -91,9 +91,7 @@ class CasePanel(Panel):
             )
             item.setCheckState(Qt.CheckState.Checked if slide.included else Qt.CheckState.Unchecked)
             item.setSelected(session.member is not None and member.key == session.member.key)
-            picture = (
-                session.summaries[member.key].thumbnail if member.key in session.summaries else None
-            )
+            picture = session.summaries[member].thumbnail
             if index not in self._pictures or self._pictures[index] is not picture:
                 self._pictures[index] = picture
                 item.setIcon(_icon(picture or Image.new("RGB", (72, 54), "grey")))
