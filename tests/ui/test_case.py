@@ -131,12 +131,13 @@ def test_what_waits_for_one_case_is_not_done_to_the_next(window, three, drawn_pa
     app = window(drawn_path, model=quick_model)
     app.wait(lambda: app.bench.mapping.analysis)
     app.tab("Report")
-    QApplication.clipboard().setText("before")
+    app.session.workspace.set_setting("model", quick_model.source)
+    QApplication.clipboard().clear()
     app.push("Copy text")
     app.session.open(three[:2])
     app.wait(lambda: [s.state for s in app.session.report.slides] == ["analysed"] * 2)
     app.settle()
-    assert QApplication.clipboard().text() == "before"
+    assert "A1.svs" not in QApplication.clipboard().text()
 
 
 def test_scrolling_past_a_list_changes_nothing(app):

@@ -19,7 +19,7 @@ def area(app, label):
 
 def shown(app):
     height, width = app.review.grid.shape
-    return np.asarray(app.session.overlay.classes.data[0])[:height, :width]
+    return np.asarray(app.session.overlay.classes.data[2])[:height, :width]
 
 
 def test_a_region_is_relabelled_doubted_accepted_and_reverted(app, heart):
