@@ -166,3 +166,13 @@ def test_what_is_no_slide_is_refused_with_the_readers_name(tmp_path, name, conte
     (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=f"{name}: .*{cause}"):
         Slide(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [np.s_[3:700, 500:1190], np.s_[-5:, :, 1:], np.s_[::3, 7:900:2], np.s_[::-1, 5], np.s_[9:9, :]],
+)
+def test_a_level_is_sliced_like_an_array(tmp_path, key):
+    pixels = samples.stained((800, 1200))
+    level = pyramid(Slide(samples.write_slide(tmp_path / "a.svs", pixels)))[0]
+    assert np.array_equal(level[key].compute(), pixels[key])

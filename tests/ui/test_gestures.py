@@ -149,7 +149,7 @@ def test_evidence_and_display(app, heart):
 
     app.key("U")
     app.settle()
-    closeness = np.asarray(app.viewer.layers["Uncertainty"].data[0])
+    closeness = np.asarray(app.viewer.layers["Uncertainty"].data[2])
     x, y = (int(um // 8) for um in heart(Label.SOLID))
     assert closeness.max() > 230 and closeness[y, x] < 50
 

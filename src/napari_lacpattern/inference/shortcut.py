@@ -1,7 +1,7 @@
 """Whether a tile network may run in int8 on a slide, which is settled by trying it there.
 
 A sample of the slide's tiles is run both ways, to measure int8's error. From then on, a tile whose
-two best classes are within three such errors of each other is run again in full precision.
+two best classes are within two such errors of each other is run again in full precision.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _SAMPLE = 24
 _FEWEST_TILES = 10 * _SAMPLE  # With fewer, the trial would cost more than it can save.
-_ERRORS = 3
+_ERRORS = 2
 _MOST_RUN_AGAIN = 0.35
 
 

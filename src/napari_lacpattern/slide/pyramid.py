@@ -3,29 +3,39 @@
 from __future__ import annotations
 
 import functools
+import os
 import uuid
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.delayed import delayed
 
 from napari_lacpattern.geometry import Box, Bytes
 from napari_lacpattern.slide.slide import Slide, UnreadError
 
-_CHUNK_PX = 512
-_CACHED_CHUNKS = 256  # 200 MB.
+_LARGEST_VIEW_PX = 8192
+_CACHE_BYTES = 200_000_000
 _COARSEST_PX = 2048
 _UNREAD_GREY = 128
+_readers = ThreadPoolExecutor(os.cpu_count())
 
 
 def pyramid(slide: Slide) -> list[da.Array]:
     """(height, width, RGB) levels in square chunks, finest first, with one bounded cache."""
 
-    @functools.lru_cache(_CACHED_CHUNKS)
+    side = slide.reader.chunk_px
+
+    @functools.lru_cache(_CACHE_BYTES // (3 * side**2))
     def read_chunk(downsample: float, box: Box) -> Bytes:
         return slide.read_scaled(box, downsample)
 
-    return [_level(slide.shape_at(d), functools.partial(read_chunk, d)) for d in _scales(slide)]
+    return [
+        _Level.of(_LevelPixels(slide.shape_at(d), side, functools.partial(read_chunk, d)))
+        for d in _scales(slide)
+    ]
 
 
 def _scales(slide: Slide) -> list[float]:
@@ -44,27 +54,54 @@ class _LevelPixels:
     dtype = np.dtype(np.uint8)
     ndim = 3
 
-    def __init__(self, shape: tuple[int, int], read: Callable[[Box], Bytes]) -> None:
-        self.shape = (*shape, 3)
-        self._read = read
+    def __init__(self, shape: tuple[int, int], chunk_px: int, read: Callable[[Box], Bytes]) -> None:
+        self.shape, self.chunk_px, self._read = (*shape, 3), chunk_px, read
 
     def __getitem__(self, key: tuple[slice, ...]) -> Bytes:
-        rows, columns = (range(side)[part] for side, part in zip(self.shape[:2], key, strict=False))
-        box = Box(rows.start, columns.start, rows.stop, columns.stop)
-        try:
-            pixels = self._read(box)
-        except UnreadError:
-            pixels = np.full((*box.shape, 3), _UNREAD_GREY, np.uint8)
-        return pixels[:: rows.step, :: columns.step, key[2]]
+        rows, columns, colours = self.ranges(key)
+        box, side = Box(rows.start, columns.start, rows.stop, columns.stop), self.chunk_px
+        pixels = np.empty((*box.shape, 3), np.uint8)
+
+        def fill_row(top: int) -> None:
+            for chunk in Box(top, 0, top + side, self.shape[1]).clipped(chunks).tiles(side):
+                shared = chunk.clipped(box)
+                try:
+                    pixels[shared.within(box)] = self._read(chunk)[shared.within(chunk)]
+                except UnreadError:
+                    pixels[shared.within(box)] = _UNREAD_GREY
+
+        chunks = box.rect(1).cells(side).rect(side).cells(1).clipped(Box.of(self.shape))
+        list(_readers.map(fill_row, range(chunks.top, chunks.bottom, side)))
+        return pixels[:: rows.step, :: columns.step, colours.start : colours.stop : colours.step]
+
+    def ranges(self, key: tuple[slice, ...]) -> list[range]:
+        whole = (*key, slice(None), slice(None))
+        return [range(side)[part] for side, part in zip(self.shape, whole, strict=False)]
 
 
-def _level(shape: tuple[int, int], read: Callable[[Box], Bytes]) -> da.Array:
-    level: da.Array = da.from_array(
-        _LevelPixels(shape, read),
-        chunks=(_CHUNK_PX, _CHUNK_PX, 3),
-        name=f"slide-{uuid.uuid4().hex}",
-        meta=np.empty((0, 0, 0), np.uint8),
-        fancy=False,
-        inline_array=True,
-    )
-    return level
+class _Level(da.Array):
+    """A view is one task: scheduling one for each chunk takes dask half as long as the decoding."""
+
+    pixels: _LevelPixels
+
+    @classmethod
+    def of(cls, pixels: _LevelPixels) -> da.Array:
+        plain = da.from_array(
+            pixels,
+            chunks=(pixels.chunk_px, pixels.chunk_px, 3),
+            name=f"slide-{uuid.uuid4().hex}",
+            meta=np.empty((0, 0, 0), np.uint8),
+            fancy=False,
+            inline_array=True,
+        )
+        level = cls(plain.dask, plain.name, plain.chunks, plain.dtype)
+        level.pixels = pixels
+        return level
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple) and len(key) in (2, 3) and all(type(k) is slice for k in key):
+            ranges = self.pixels.ranges(key)
+            if all(span.step == 1 and 0 < len(span) <= _LARGEST_VIEW_PX for span in ranges):
+                view = delayed(functools.partial(self.pixels.__getitem__, key))()
+                return da.from_delayed(view, tuple(map(len, ranges)), np.uint8)
+        return super().__getitem__(key)  # type: ignore[no-untyped-call]

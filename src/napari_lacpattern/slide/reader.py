@@ -22,6 +22,8 @@ class Reader(ABC):
     stated_mpp: tuple[object, object] = (None, None)
     """Pixel width and height just as the file gives them."""
     description: str = ""
+    chunk_px: int = 512
+    """The side of the squares in which it is best read, and cached, for display."""
     scan_origin_px: tuple[int, int] = (0, 0)
     """Top-left (x, y) of the scanned area, from which QuPath counts."""
 

@@ -106,9 +106,13 @@ class Slide:
         fine_enough = [d for d in self.downsamples if d <= downsample * _LEVEL_TOLERANCE]
         level = self.downsamples.index(max(fine_enough, default=1))
         scale = downsample / self.downsamples[level]
-        pixels = np.empty((*inside.shape, 3), np.uint8)
-        for part in inside.tiles(max(1, int(_MAX_READ_PX / scale))):
-            pixels[part.within(inside)] = self._resample(level, part, scale)
+        side = max(1, int(_MAX_READ_PX / scale))
+        if max(inside.shape) <= side:
+            pixels = self._resample(level, inside, scale)
+        else:
+            pixels = np.empty((*inside.shape, 3), np.uint8)
+            for part in inside.tiles(side):
+                pixels[part.within(inside)] = self._resample(level, part, scale)
         return _padded(pixels, inside, box, cv2.BORDER_REFLECT if mirror else cv2.BORDER_CONSTANT)
 
     def shape_at(self, downsample: float) -> tuple[int, int]:
@@ -130,7 +134,7 @@ class Slide:
         within = np.subtract(wanted, (source.left, source.top) * 2)
         # Pillow's antialiased bilinear filter is what published models were trained with.
         image = Image.fromarray(self._read_level(level, source))
-        return np.asarray(image.resize(box.shape[::-1], Image.Resampling.BILINEAR, tuple(within)))
+        return np.array(image.resize(box.shape[::-1], Image.Resampling.BILINEAR, tuple(within)))
 
     def _read_level(self, level: int, box: Box) -> Bytes:
         whole = Box.of(self.reader.level_sizes[level][::-1])

@@ -46,6 +46,8 @@ class TiffReader(Reader):
         # tiffslide composes some formats, such as SCN, from several series.
         is_one_series = not fields.get("tiffslide.series-composition")
         self._pages = [plain_page(level) for level in series.levels] if is_one_series else []
+        if self._pages and (page := self._pages[0]) and 200 <= page.tilewidth <= 1024:
+            self.chunk_px = page.tilewidth
         self._slide.ts_tifffile.filehandle.set_lock(True)
 
     def read(self, level: int, box: Box) -> Bytes:
