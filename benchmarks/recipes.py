@@ -54,7 +54,7 @@ def main() -> None:
         folder = Path(scratch)
         if given.run == "drawn":
             training, test = (
-                [drawn_field(draw_slide(seed, size_um=(2048, 1536)), folder / f"{seed}.svs")]
+                [drawn_field(draw_slide(seed, size_um=(1024, 1024)), folder / f"{seed}.svs")]
                 for seed in (1, 2)
             )
         elif given.run == "split":
