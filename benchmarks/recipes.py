@@ -45,6 +45,8 @@ def main() -> None:
         run = runs.add_parser(name)
         if name != "drawn":
             run.add_argument("data", type=Path)
+        else:
+            run.add_argument("--side-um", type=int, default=2560)
         run.add_argument("recipes", nargs="*", help=", ".join(RECIPES))
         run.add_argument("--epochs", type=int)
         run.add_argument("--seed", type=int, default=0)
@@ -54,7 +56,11 @@ def main() -> None:
         folder = Path(scratch)
         if given.run == "drawn":
             training, test = (
-                [drawn_field(draw_slide(seed, size_um=(1024, 1024)), folder / f"{seed}.svs")]
+                [
+                    drawn_field(
+                        draw_slide(seed, size_um=(given.side_um,) * 2), folder / f"{seed}.svs"
+                    )
+                ]
                 for seed in (1, 2)
             )
         elif given.run == "split":

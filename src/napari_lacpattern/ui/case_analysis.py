@@ -27,9 +27,9 @@ def analyse_case(
     """Finish each slide with its own model or, if it has none, `model`. Returns what went wrong."""
     problems = []
     key = current.slide.fingerprint if current else None
-    todo = sorted((m for m in members if m.included), key=lambda member: member.key != key)
-    for number, member in enumerate(todo, 1):
-        title = f"Analysing slide {number} of {len(todo)}" if len(todo) > 1 else "Analysing"
+    in_order = sorted((m for m in members if m.included), key=lambda member: member.key != key)
+    for number, member in enumerate(in_order, 1):
+        title = f"Analysing slide {number} of {len(in_order)}" if len(in_order) > 1 else "Analysing"
         progress(title, 0, 0)
         try:
             review = current if current and member.key == key else member.open(workspace)
