@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Annotated
 
@@ -77,6 +78,10 @@ _ALIASES = {
     Label.TUMOUR: "tumour pattern unclear, cancer, carcinoma, adenocarcinoma, malignant",
     Label.EXCLUDED: "exclude, ignore, artefact, artifact, necrosis, stas",
 }
+
+
+def has_patterns(classes: Iterable[Label]) -> bool:
+    return any(label in PATTERNS for label in classes)
 
 
 def _spelling(name: str) -> str:

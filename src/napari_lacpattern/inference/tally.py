@@ -140,7 +140,7 @@ class Tally:
 
 
 def _any_of_equal(mask: Mask, keys: NDArray[np.intp]) -> Mask:
-    """Merge the rows that have one key. `keys` ascend. numpy's reduceat is ten times slower."""
+    """Merge the rows that have one key. `keys` ascend. numpy's reduceat is much slower."""
     _, starts, counts = np.unique(keys, return_index=True, return_counts=True)
     mask = np.ascontiguousarray(mask)
     merged = mask[starts]

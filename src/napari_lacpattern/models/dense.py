@@ -8,7 +8,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
-from napari_lacpattern.classes import PATTERNS
+from napari_lacpattern.classes import has_patterns
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.geometry import Bytes, Mask
 from napari_lacpattern.models.blueprint import digest_of
@@ -32,7 +32,7 @@ class DenseNetwork(Network):
     def __init__(self, encoder: Encoder, head: Head, votes: VoteCount = 9) -> None:
         self.encoder, self.head, self.runner = encoder, head, encoder.runner
         settings = encoder.settings
-        if not set(head.classes) & set(PATTERNS):
+        if not has_patterns(head.classes):
             # A pattern is never finer than three cells, but strands of tumour in stroma are.
             votes = 1
         self.mpp = settings.mpp

@@ -128,9 +128,8 @@ class Case:
         self.reload()
         before, self.members = self.members, _members(self.workspace, paths, self.members)
         if {m.key for m in self.members} - {m.key for m in before}:
-            self.findings = self.findings.updated(
-                looked_for=()
-            )  # A new slide is yet to be searched.
+            # A new slide is yet to be searched.
+            self.findings = self.findings.updated(looked_for=())
         self.save(*map(self._delete, {m.key for m in before} - {m.key for m in self.members}))
 
     def remove(self, key: str) -> None:

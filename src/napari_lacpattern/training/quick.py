@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_lacpattern.classes import PATTERNS, Label
+from napari_lacpattern.classes import Label, has_patterns
 from napari_lacpattern.inference.analysis import FeatureSource
 from napari_lacpattern.models.dense import DenseNetwork
 from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder
@@ -38,7 +38,7 @@ def view_for(
 ) -> dict[str, Any]:
     """Patterns are told by their architecture, which takes a wide view and a deep network. Tumour
     is told from stroma by its cells, for which the first layers, seen closer, do better."""
-    is_about_cells = not options.encoder and not set(classes) & set(PATTERNS)
+    is_about_cells = not options.encoder and not has_patterns(classes)
     chosen = {"mpp": options.encoder_mpp} if options.encoder_mpp else {}
     return close_up | chosen if is_about_cells else chosen
 

@@ -14,8 +14,8 @@ from skimage.color import hed_from_rgb, rgb_from_hed
 from torch import Tensor
 from torchvision.transforms.v2.functional import gaussian_blur
 
-from napari_lacpattern.classes import PATTERNS, Label
-from napari_lacpattern.errors import UserError, one_line
+from napari_lacpattern.classes import Label, has_patterns
+from napari_lacpattern.models.blueprint import Blueprint
 from napari_lacpattern.models.dense import DenseNetwork
 from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder
 from napari_lacpattern.models.nets.dense import DenseClassifier
@@ -57,14 +57,17 @@ class Finetune(Trainee):
         return Cropping(settings.mpp, side, settings.cell_px, any_angle=True, zoom=1.25)
 
     def build(self, crops: Crops, progress: Progress) -> None:
-        try:
-            features = CellFeatures(self._encoder.weights, **self._settings.network_options)
-        except Exception as error:  # timm has no one error for weights that do not fit.
-            raise UserError(f"{self._encoder.weights}: {one_line(error)}") from error
+        features = Blueprint(
+            builder="encoder:CellFeatures",
+            weights=self._encoder.weights,
+            options=self._settings.network_options,
+            input_px=crops.cropping.side_px,
+        ).build()
+        assert isinstance(features, CellFeatures)
         self.module = DenseClassifier(features, crops.classes, crops.cropping.side_px)
         # Training is balanced. Between tumour and stroma that overcalls the rarer one, so their
         # proportions are put back. Those of patterns say nothing about the next slide.
-        self._log_prior = np.log(crops.shares) * (not set(crops.classes) & set(PATTERNS))
+        self._log_prior = np.log(crops.shares) * (not has_patterns(crops.classes))
 
     def optimiser(self, batch_size: int) -> torch.optim.Optimizer:
         rate = NAMED_ENCODER_RATE if self.options.encoder else IMAGENET_RATE
