@@ -50,8 +50,8 @@ def process(*command: object, **environment: str) -> Usage:
     return Usage(time.perf_counter() - start, peak / 1e9)
 
 
-def lacpattern(*arguments: object, **environment: str) -> Usage:
-    return process(sys.executable, "-m", "napari_lacpattern", *arguments, **environment)
+def lacpattern(*arguments: object) -> Usage:
+    return process(sys.executable, "-m", "napari_lacpattern", *arguments)
 
 
 def quick_model() -> Path:

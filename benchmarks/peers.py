@@ -35,24 +35,19 @@ def show(work: str, ours: float, theirs: float | None = None, note: str = "") ->
 def whole_processes(slide: Path, scratch: Path, wsinfer: Path | None) -> None:
     """Each run has an empty workspace. Networks are exported beforehand, as on a second slide."""
     tiles, quick = resnet34(slide), quick_model()
-    load_model(tiles).networks[0].runner.has_int8()
+    load_model(tiles).warm_up()
     load_model(quick).warm_up()
     theirs = run_wsinfer(wsinfer, slide, tiles, scratch) if wsinfer else None
-    one_vote = ["--model", tiles, "--votes", 1]
     runs = {
-        "ResNet-34, one vote": (one_vote, {}),
-        "the same without int8": (one_vote, {"LACPATTERN_NO_INT8": "1"}),
-        "quick model (another network)": (["--model", quick], {}),
+        "ResNet-34, one vote": ["--model", tiles, "--votes", 1],
+        "quick model (another network)": ["--model", quick],
     }
-    maps = []
-    for title, (options, environment) in runs.items():
+    for title, options in runs.items():
         folder = scratch / title
-        used = lacpattern("predict", slide, *options, "--workspace", folder, **environment)
+        used = lacpattern("predict", slide, *options, "--workspace", folder)
         with Workspace(folder) as workspace, Review.open(workspace, slide) as review:
-            maps.append(review.labels()[review.tissue])
             note = f"{review.totals.tissue_mm2:.0f} mm², {used.peak_gb:.2f} GB"
         show(f"predict, {title}", used.seconds, theirs, note)
-    print(f"with and without int8, the maps agree on {np.mean(maps[0] == maps[1]):.2%} of tissue")
     if wsinfer:
         compare_patches(slide, tiles, next(scratch.glob("out/model-outputs-csv/*.csv")))
 

@@ -57,10 +57,10 @@ def replacing(path: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
             scratch = Path(folder, path.absolute().name)
             yield scratch
-            if scratch.is_file():
-                with scratch.open("rb+") as written:
+            for file in filter(Path.is_file, [scratch, *scratch.rglob("*")]):
+                with file.open("rb+") as written:
                     os.fsync(written.fileno())
-            elif path.is_dir():
+            if scratch.is_dir() and path.is_dir():
                 path.rmdir()
             scratch.replace(path)
     except OSError as error:

@@ -210,34 +210,6 @@ def test_the_queue_goes_outwards_from_the_view_and_follows_a_pan(
     assert Label.UNLABELLED not in analysis.prediction.cells & LABEL_BITS
 
 
-@pytest.mark.parametrize("noise", [0.05, 5], ids=["trusted", "refused"])
-def test_int8_stands_only_where_it_cannot_be_told_from_full_precision(
-    drawn_path, tile_model, noise, monkeypatch, tmp_path
-):
-    slide, one_vote = Slide(drawn_path, mpp=1.5), load_model(tile_model.folder, votes=1)
-    runner, rough_tiles = tile_model.networks[0].runner, []
-    assert runner.has_int8()
-    real, random = runner.in_int8, np.random.default_rng(0)
-
-    def noisy(tiles):
-        rough_tiles.append(len(tiles))
-        logits = np.log(real(tiles))
-        return softmax(logits + random.normal(0, noise, logits.shape).astype(np.float32))
-
-    monkeypatch.setattr(runner, "in_int8", noisy)
-    (quick := analysis_of(slide, one_vote, tmp_path)).finish()
-    tried_only = len(rough_tiles) == 1
-    assert tried_only == (noise == 5)
-
-    monkeypatch.setenv("LACPATTERN_NO_INT8", "1")
-    rough_tiles.clear()
-    exact = analysis_of(slide, load_model(tile_model.folder, votes=1), tmp_path)
-    assert exact.jobs()
-    exact.finish()
-    assert not rough_tiles
-    assert (quick.prediction.cells == exact.prediction.cells).mean() >= (1 if tried_only else 0.99)
-
-
 def test_votes_that_cannot_be_stored_are_unread_until_they_can(slide, tile_model, tmp_path):
     (blocked := tmp_path / "cache").touch()
     (analysis := analysis_of(slide, tile_model, blocked)).finish()

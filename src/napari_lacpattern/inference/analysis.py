@@ -15,14 +15,12 @@ from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.geometry import Box, Bytes, Mask, Rect
 from napari_lacpattern.inference.cache import Block, SlideCache
 from napari_lacpattern.inference.prediction import Prediction
-from napari_lacpattern.inference.shortcut import Shortcut
 from napari_lacpattern.inference.tally import FIRST_PASS
 from napari_lacpattern.models.dense import DenseNetwork
 from napari_lacpattern.models.devices import cpu_count
 from napari_lacpattern.models.encoder import Encoder, Features
 from napari_lacpattern.models.model import Model
 from napari_lacpattern.models.network import Network, Votes
-from napari_lacpattern.models.tile import TileNetwork
 from napari_lacpattern.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -73,11 +71,6 @@ class Analysis:
             network: FeatureSource(slide, network.encoder, prediction.cache)
             for network in model.networks
             if isinstance(network, DenseNetwork) and orientations == 1
-        }
-        self._shortcuts = {
-            network: Shortcut(slide, network, tally, prediction.cache)
-            for network, tally in zip(model.networks, prediction.tallies, strict=True)
-            if isinstance(network, TileNetwork) and network.may_use_int8 and orientations == 1
         }
 
     def jobs(self) -> list[Job]:
@@ -136,8 +129,6 @@ class Analysis:
         if isinstance(network, DenseNetwork) and network in self._features:
             return network.vote(self._features[network][block])
         pixels = self.slide.read(network.pixel_box(block), network.mpp, mirror=True)
-        if isinstance(network, TileNetwork) and network in self._shortcuts:
-            return network.predict(pixels, sites, self._shortcuts[network].safe_lead)
         turns = [_turned(network, pixels, sites, turn) for turn in range(self._orientations)]
         return np.asarray(np.mean(turns, axis=0).round(), np.uint16)
 

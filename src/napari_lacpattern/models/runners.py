@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import logging
+import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -17,10 +16,8 @@ from numpy.typing import NDArray
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Bytes
 from napari_lacpattern.models.blueprint import Blueprint
-from napari_lacpattern.models.devices import choose_device, cpu_count
-from napari_lacpattern.models.export import exported, quantised
-
-_Run = Callable[[Bytes], Any]
+from napari_lacpattern.models.devices import choose_device
+from napari_lacpattern.models.export import BATCH, Run, exported, open_export
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +38,6 @@ class Runner(ABC):
     def __call__(self, batch: Bytes) -> Any:
         """The module's output, still on the device."""
 
-    def has_int8(self) -> bool:
-        return False
-
-    def in_int8(self, batch: Bytes) -> Any:
-        """A quicker and rougher output, where `has_int8`."""
-        return self(batch)
-
     def zeros(self, shape: tuple[int, ...]) -> Any:
         return np.zeros(shape, np.float32)
 
@@ -56,52 +46,23 @@ class Runner(ABC):
 
 
 class OnnxRunner(Runner):
-    _BATCH = 4  # Larger batches leave the CPU's cache, and are slower.
-
     def warm_up(self) -> None:
         with self._turn:
             _ = self._run
 
     def __call__(self, batch: Bytes) -> Any:
         with self._turn:
-            return self._in_batches(self._run, batch)
-
-    def has_int8(self) -> bool:
-        with self._turn:
-            return self._run_int8 is not None
-
-    def in_int8(self, batch: Bytes) -> Any:
-        with self._turn:
-            return self._in_batches(self._run_int8 or self._run, batch)
-
-    def _in_batches(self, run: _Run, batch: Bytes) -> Any:
-        starts = range(0, len(batch), self._BATCH)
-        return np.concatenate([run(batch[i : i + self._BATCH]) for i in starts])
+            parts = np.array_split(batch, math.ceil(len(batch) / BATCH))
+            return np.concatenate([self._run(part) for part in parts])
 
     @cached_property
-    def _run(self) -> _Run:
-        if path := exported(self.blueprint):
-            return _session(path)
+    def _run(self) -> Run:
+        if folder := exported(self.blueprint):
+            return open_export(folder)
         log.warning("%s has no ONNX form, so it runs more slowly", self.blueprint.weights)
         in_torch = TorchRunner(self.blueprint, "cpu")
         in_torch.warm_up()
         return lambda batch: in_torch.fetch(in_torch(batch))
-
-    @cached_property
-    def _run_int8(self) -> _Run | None:
-        return _session(path) if (path := quantised(self.blueprint)) else None
-
-
-def _session(path: Path) -> _Run:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = cpu_count()
-    # Idle threads that spin would take the cores from the window and from the slide reader.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return lambda batch: session.run(None, {"pixels": batch})[0]
 
 
 class TorchRunner(Runner):

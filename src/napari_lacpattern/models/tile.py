@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from napari_lacpattern.classes import Label
-from napari_lacpattern.geometry import Box, Bytes, Floats, Mask
+from napari_lacpattern.geometry import Box, Bytes, Mask
 from napari_lacpattern.models.blueprint import Blueprint, digest_of
 from napari_lacpattern.models.network import Lattice, Network, VoteCount, Votes, soft_vote
 from napari_lacpattern.models.runners import runner_for
@@ -34,10 +32,8 @@ class TileNetwork(Network):
         self.mpp = tile_um / self._tile_px
         self.block_px = _TILES_A_SIDE * self._tile_px
         self.margin_px = -(-self._tile_px // 3) if votes == 9 else 0
-        # Sums of nine votes can tie where no single tile is in doubt, so no check of tiles will do.
-        self.may_use_int8 = votes == 1 and not os.environ.get("LACPATTERN_NO_INT8")
         self.lattice = Lattice(
-            key=digest_of(blueprint.digest, self._outputs, tile_um, votes, self.may_use_int8),
+            key=digest_of(blueprint.digest, self._outputs, tile_um, votes),
             classes=tuple(sorted(set(outputs))),
             cell_um=tile_um / 3,
             block=3 * _TILES_A_SIDE,
@@ -45,17 +41,16 @@ class TileNetwork(Network):
             tiled=True,
         )
 
-    def tile_box(self, site: Sequence[int]) -> Box:
+    def _tile_box(self, site: Sequence[int]) -> Box:
         """The pixels of the tile around the site in this row and column."""
         top, left = (round((index - 1) * self._tile_px / 3) for index in site)
         return Box.of((self._tile_px,) * 2, top, left)
 
-    def predict(self, pixels: Bytes, sites: Mask, safe_lead: float = np.inf) -> Votes:
-        """With a finite `safe_lead`, an answer in int8 stands if its `lead` is larger."""
+    def predict(self, pixels: Bytes, sites: Mask) -> Votes:
         rows, columns = np.nonzero(sites)
         given = self.pixel_box((0, 0))
-        tiles = [pixels[self.tile_box(site).within(given)] for site in np.argwhere(sites).tolist()]
-        outputs = self._classify(np.stack(tiles), safe_lead)
+        tiles = [pixels[self._tile_box(site).within(given)] for site in np.argwhere(sites).tolist()]
+        outputs = self.runner(np.stack(tiles))
         if outputs.shape[1:] != (len(self._outputs),):
             raise ValueError(f"it has {outputs.shape[-1]} outputs for {len(self._outputs)} classes")
         classes = self.lattice.classes
@@ -63,17 +58,3 @@ class TileNetwork(Network):
         for output, label in enumerate(self._outputs):
             probabilities[rows, columns, classes.index(label)] += outputs[:, output]
         return soft_vote(probabilities, self.lattice.halo, self.runner)
-
-    def _classify(self, tiles: Bytes, safe_lead: float) -> Any:
-        if safe_lead == np.inf:
-            return self.runner(tiles)
-        outputs = self.runner.in_int8(tiles)
-        if (close := ~(lead(outputs) > safe_lead)).any():
-            outputs[close] = self.runner(tiles[close])
-        return outputs
-
-
-def lead(probabilities: Floats) -> Floats:
-    """For each row, the log of the ratio of its two largest."""
-    second, best = np.log(np.sort(probabilities, axis=1)[:, -2:] + 1e-30).T
-    return np.asarray(best - second)

@@ -1,0 +1,134 @@
+"""Rewriting an ONNX network's 3 × 3 convolutions so that they take a quarter of the arithmetic.
+
+This is Winograd's method (Lavin and Gray, 2016), which ONNX Runtime lacks. A map is cut into
+squares, and squares and kernels are transformed so that one product over the channels gives a whole
+square of outputs. It is all in full precision: the answers change only by rounding.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+_POINTS = (0, 1, -1, 2, -0.5, 0.5, -2)
+_SPANS = (4, 5, 6)  # Outputs along the side of a square. Wider squares lose digits.
+_FEWEST_CHANNELS = 64  # With fewer, moving the data costs more than the arithmetic saved.
+_PLAIN = {"group": 1, "strides": [1, 1], "dilations": [1, 1], "pads": [1, 1, 1, 1]}
+_CHANNELS_LAST = [2, 3, 0, 1]  # To (rows, columns, batch, channels), and back again.
+
+
+def rewrite(model: onnx.ModelProto) -> bool:
+    """Change the model in place. False if none of its convolutions is suitable."""
+    graph = model.graph
+    inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    shapes = {
+        value.name: [side.dim_value for side in value.type.tensor_type.shape.dim]
+        for value in (*inferred.input, *inferred.value_info)
+    }
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    nodes: list[onnx.NodeProto] = []
+    rewritten: set[str] = set()
+    for node in graph.node:
+        first, *others = [shapes.get(name, []) for name in node.input] or [[]]
+        kernels = constants.get(node.input[1]) if _is_plain_convolution(node) else None
+        if kernels and _is_worthwhile(first, list(kernels.dims)):
+            nodes += _as_products(node, numpy_helper.to_array(kernels), first[-1], graph)
+            rewritten.update(node.output)
+        elif node.op_type == "Add" and rewritten.intersection(node.input) and others == [first]:
+            nodes += _sum_with_channels_last(node) if len(first) == 4 else [node]
+        else:
+            nodes.append(node)
+    kernel_names = {node.input[1] for node in graph.node if node.op_type == "Conv"} & set(constants)
+    for name in kernel_names.difference(*(node.input for node in nodes)):
+        graph.initializer.remove(constants[name])
+    graph.ClearField("node")
+    graph.node.extend(nodes)
+    return bool(rewritten)
+
+
+def _is_worthwhile(maps: list[int], kernels: list[int]) -> bool:
+    is_square = len(maps) == 4 and maps[2] == maps[3] >= min(_SPANS)
+    return is_square and kernels[2:] == [3, 3] and min(kernels[:2]) >= _FEWEST_CHANNELS
+
+
+def _sum_with_channels_last(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+    """A residual connection, which would otherwise keep the transpositions from cancelling."""
+    left, right, total = (f"{node.output[0]}/{name}" for name in ("left", "right", "total"))
+    return [
+        helper.make_node("Transpose", node.input[:1], [left], perm=_CHANNELS_LAST),
+        helper.make_node("Transpose", node.input[1:], [right], perm=_CHANNELS_LAST),
+        helper.make_node("Add", [left, right], [total]),
+        helper.make_node("Transpose", [total], node.output, perm=_CHANNELS_LAST),
+    ]
+
+
+def _is_plain_convolution(node: onnx.NodeProto) -> bool:
+    given = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+    return node.op_type == "Conv" and all(given.get(key) == _PLAIN[key] for key in _PLAIN)
+
+
+def _as_products(
+    convolution: onnx.NodeProto, kernels: NDArray[np.float32], side: int, graph: onnx.GraphProto
+) -> list[onnx.NodeProto]:
+    """ONNX Runtime cancels the transpositions between one such convolution and the next."""
+    nodes: list[onnx.NodeProto] = []
+
+    def constant(values: Any) -> str:
+        array = np.asarray(values)
+        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        name = f"{convolution.output[0]}/constant{len(nodes)}"
+        graph.initializer.append(numpy_helper.from_array(array, name))
+        return name
+
+    def step(kind: str, *inputs: Any, **attributes: Any) -> str:
+        names = [given if isinstance(given, str) else constant(given) for given in inputs]
+        output = f"{convolution.output[0]}/step{len(nodes)}"
+        nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output
+
+    def transformed(matrix: NDArray[np.floating], squares: str) -> str:
+        rows = step("MatMul", matrix, step("Reshape", squares, [matrix.shape[1], -1]))
+        return step("MatMul", matrix, step("Reshape", rows, [*matrix.shape, -1]))
+
+    span = min(_SPANS, key=lambda span: (span + 2) * math.ceil(side / span))
+    points, (outputs, inputs) = span + 2, kernels.shape[:2]
+    of_square, of_kernel, of_output = (_evaluation(points, terms) for terms in (points, 3, span))
+    weights = np.kron(of_kernel, of_kernel) @ kernels.transpose(2, 3, 1, 0).reshape(9, -1)
+    weights = weights.reshape(points**2, inputs, outputs)
+    into_squares, out_of_squares = _orders(side, span)
+
+    pixels = step("Transpose", convolution.input[0], perm=_CHANNELS_LAST)
+    pixels = step("Pad", step("Reshape", pixels, [side**2, -1]), [0, 0, 1, 0])
+    squares = transformed(np.linalg.inv(of_square).T, step("Gather", pixels, into_squares))
+    squares = step("MatMul", step("Reshape", squares, [points**2, -1, inputs]), weights)
+    squares = step("Reshape", transformed(of_output.T, squares), [(side + -side % span) ** 2, -1])
+    pixels = step("Reshape", step("Gather", squares, out_of_squares), [side, side, -1, outputs])
+    for bias in convolution.input[2:]:
+        pixels = step("Add", pixels, bias)
+    step("Transpose", pixels, perm=_CHANNELS_LAST)
+    nodes[-1].output[0] = convolution.output[0]
+    return nodes
+
+
+def _evaluation(points: int, terms: int) -> NDArray[np.float64]:
+    """The matrix that evaluates a polynomial at each point. The last point is infinity."""
+    return np.vstack([np.vander(_POINTS[: points - 1], terms, increasing=True), np.eye(terms)[-1]])
+
+
+def _orders(side: int, span: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Indices from pixels in reading order to (row, column, square), and from there back.
+
+    On the way in, squares overlap by their margin, and the index after the last is the padding.
+    """
+    count = math.ceil(side / span)
+    pixels = np.arange(side**2).reshape(side, side)
+    padded = np.pad(pixels, (1, count * span - side + 1), constant_values=side**2)
+    squares = np.lib.stride_tricks.sliding_window_view(padded, (span + 2,) * 2)[::span, ::span]
+    places = np.arange((span * count) ** 2).reshape(span, span, count, count)
+    back = places.transpose(2, 0, 3, 1).reshape(span * count, -1)[:side, :side]
+    return squares.transpose(2, 3, 0, 1).ravel(), back.ravel()
