@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
+import uuid
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
+from numcodecs import CRC32C, Zstd
 from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
@@ -17,43 +20,51 @@ from napari_lacpattern.files import replacing
 Block = tuple[int, int]
 
 _BLOCKS_A_SIDE = 2**16  # Only an address space: blocks that are not written take no room.
+_CHECKSUM, _ZSTD = CRC32C(), Zstd(level=1)
 
 
 class BlockStore:
-    """Equal-shaped arrays by row and column. Each is one chunk, so it is written atomically."""
+    """Equal-shaped arrays by row and column. Each is one chunk, so it is written atomically.
+
+    Chunks go straight through the codecs: zarr's indexing costs ten times as much, and it holds
+    the interpreter lock meanwhile.
+    """
 
     def __init__(self, path: Path | None, *, compress: bool = True) -> None:
         """With no path, nothing is kept."""
-        self._path = path
-        self._codecs = [ZstdCodec(level=1), Crc32cCodec()] if compress else [Crc32cCodec()]
+        self._path, self._compress = path, compress
         self._array: zarr.Array[Any] | None = None
         self._creating = threading.Lock()
 
-    def __contains__(self, block: Block) -> bool:
-        return self._path is not None and (self._path / "c.{}.{}.0".format(*block)).exists()
-
     def get(self, block: Block = (0, 0)) -> NDArray[Any] | None:
-        if block not in self:
+        """The array is not to be written to."""
+        if self._path is None:
             return None
         try:
+            data = _CHECKSUM.decode((self._path / _chunk_name(block)).read_bytes())
             array = self._open()
             shape: Any = array.attrs["shape"]
-            return np.asarray(array[block]).reshape(shape)
+            data = _ZSTD.decode(data) if self._compress else data
+            return np.frombuffer(data, array.dtype).reshape(shape)
         except Exception:  # Each codec has errors of its own.
             return None
 
     def put(self, values: NDArray[Any], block: Block = (0, 0)) -> None:
         if self._path is None:
             return
+        scratch = self._path / f"{uuid.uuid4().hex}.partial"
         try:
-            self._open_or_create(self._path, values)[block] = values.ravel()
+            data = np.ascontiguousarray(values, self._open_or_create(self._path, values).dtype)
+            scratch.write_bytes(_CHECKSUM.encode(_ZSTD.encode(data) if self._compress else data))
+            scratch.replace(self._path / _chunk_name(block))
         except OSError as error:
+            with contextlib.suppress(OSError):
+                scratch.unlink()
             raise UserError(f"{self._path.parent}: cannot write: {one_line(error)}") from error
 
     def _open(self) -> zarr.Array[Any]:
         if self._array is None:
-            array = zarr.open_array(self._path, mode="r+", zarr_format=3)
-            self._array = array.with_config({"write_empty_chunks": True})
+            self._array = zarr.open_array(self._path, mode="r", zarr_format=3)
         return self._array
 
     def _open_or_create(self, path: Path, like: NDArray[Any]) -> zarr.Array[Any]:
@@ -70,13 +81,17 @@ class BlockStore:
                     shape=(_BLOCKS_A_SIDE, _BLOCKS_A_SIDE, like.size),
                     chunks=(1, 1, like.size),
                     dtype=like.dtype,
-                    compressors=self._codecs,
+                    compressors=[ZstdCodec(level=1)] * self._compress + [Crc32cCodec()],
                     chunk_key_encoding={"name": "default", "separator": "."},
                     attributes={"shape": list(like.shape)},
                 )
                 with replacing(path / "zarr.json") as scratch:
                     scratch.write_bytes(metadata["zarr.json"].to_bytes())
                 return self._open()
+
+
+def _chunk_name(block: Block) -> str:
+    return "c.{}.{}.0".format(*block)
 
 
 class SlideCache:

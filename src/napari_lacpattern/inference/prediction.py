@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import threading
 
 import numpy as np
 from psygnal import Signal
 
+from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Bytes, Floats, Grid, Mask
 from napari_lacpattern.inference.cache import Block, BlockStore, SlideCache
 from napari_lacpattern.inference.cells import State
@@ -44,6 +46,8 @@ class Prediction:
                 tally.load(block)
         if all(tally.ran.any() for tally in self.tallies):
             self.redraw(grid.box)
+            with contextlib.suppress(UserError):  # A full disk must not bar the way to a review.
+                self.keep_if_finished()
 
     @property
     def progress(self) -> tuple[int, int]:
