@@ -10,7 +10,7 @@ from PIL import Image
 
 from napari_lacpattern.classes import Label, find_class
 from napari_lacpattern.geometry import Box, Grid, Rect
-from napari_lacpattern.inference.analysis import Analysis
+from napari_lacpattern.inference.analysis import Analysis, Job
 from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.inference.cells import LABEL_BITS, STATE_BITS, State
 from napari_lacpattern.inference.prediction import Prediction
@@ -208,6 +208,15 @@ def test_the_queue_goes_outwards_from_the_view_and_follows_a_pan(
     queue.close()
     assert len(order) == len(set(order)) == 15
     assert Label.UNLABELLED not in analysis.prediction.cells & LABEL_BITS
+
+
+def test_urgent_jobs_are_in_view_then_unseen_by_the_model_then_central(drawn_path, tile_model):
+    analysis = analysis_of(Slide(drawn_path), tile_model)
+    analysis.run(Job(0, (1, 1)), in_steps=True)
+    ranked = analysis.most_urgent(Rect(500, 900, 1500, 1200), 100)
+    assert [job.block for _, job in ranked[:3]] == [(1, 0), (1, 2), (1, 1)]
+    assert [urgency.hidden for urgency, _ in ranked] == [False] * 3 + [True] * 12
+    assert ranked == sorted(ranked) and {job for _, job in ranked} == set(analysis.jobs())
 
 
 def test_votes_that_cannot_be_stored_are_unread_until_they_can(slide, tile_model, tmp_path):

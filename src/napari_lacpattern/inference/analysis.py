@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -35,6 +34,14 @@ _TILES_A_STEP = 16  # On a CPU, about a second: that long, at most, a pan waits 
 class Job(NamedTuple):
     network: int
     block: Block
+
+
+class Urgency(NamedTuple):
+    """Smaller is sooner: in view, then a first pass, then near the centre."""
+
+    hidden: bool
+    refining: bool
+    distance: float
 
 
 class FeatureSource:
@@ -73,25 +80,39 @@ class Analysis:
             if isinstance(network, DenseNetwork) and orientations == 1
         }
 
+    @property
+    def is_done(self) -> bool:
+        return not any(tally.waiting.any() for tally in self.prediction.tallies)
+
     def jobs(self) -> list[Job]:
-        with self.prediction.lock:
-            return [
-                Job(index, block)
-                for index, tally in enumerate(self.prediction.tallies)
-                for block in tally.blocks_with(tally.wanted & ~tally.ran & ~tally.failed)
-            ]
+        return [
+            Job(index, (row, column))
+            for index, tally in enumerate(self.prediction.tallies)
+            for row, column in np.argwhere(tally.blocks_with(tally.waiting)).tolist()
+        ]
 
     def cells_under(self, job: Job) -> Box:
         tally = self.prediction.tallies[job.network]
         return tally.cells_under(job.block).clipped(self.prediction.grid.box)
 
-    def urgency(self, job: Job, view: Rect) -> tuple[bool, bool, float]:
-        """Smaller is sooner: in view, then a first pass, then near the centre."""
-        tally = self.prediction.tallies[job.network]
-        area = tally.sites_of(job.block).rect(tally.lattice.cell_um)
-        hidden = not area.overlaps(view)
-        refining = tally.lattice.tiled and not tally.pending(job.block)[FIRST_PASS].any()
-        return hidden, refining, math.dist(area.centre, view.centre)
+    def most_urgent(self, view: Rect, count: int) -> list[tuple[Urgency, Job]]:
+        """The first `count` jobs of each network. A large slide has thousands, hence the arrays."""
+        found = []
+        for index, tally in enumerate(self.prediction.tallies):
+            waiting, side = tally.waiting, tally.lattice.block * tally.lattice.cell_um
+            rows, columns = np.nonzero(tally.blocks_with(waiting))
+            seen = view.cells(side)
+            hidden = (rows < seen.top) | (rows >= seen.bottom)
+            hidden |= (columns < seen.left) | (columns >= seen.right)
+            refining = np.zeros_like(hidden)
+            if tally.lattice.tiled:
+                refining = ~tally.blocks_with(waiting[FIRST_PASS])[rows, columns]
+            x, y = view.centre
+            distance = np.hypot((columns + 0.5) * side - x, (rows + 0.5) * side - y)
+            for i in np.lexsort((distance, refining, hidden))[:count]:
+                urgency = Urgency(bool(hidden[i]), bool(refining[i]), float(distance[i]))
+                found.append((urgency, Job(index, (int(rows[i]), int(columns[i])))))
+        return found
 
     def run(self, job: Job, *, in_steps: bool = False, draw: bool = True) -> None:
         """Run the block's pending sites or, `in_steps`, the next second's worth of them."""

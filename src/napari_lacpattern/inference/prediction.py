@@ -42,8 +42,8 @@ class Prediction:
             return
         self.cells = np.full(grid.shape, State.WAITING, np.uint8)
         for tally in self.tallies:
-            for block in tally.blocks_with(tally.wanted):
-                tally.load(block)
+            for row, column in np.argwhere(tally.blocks_with(tally.wanted)).tolist():
+                tally.load((row, column))
         if all(tally.ran.any() for tally in self.tallies):
             self.redraw(grid.box)
             with contextlib.suppress(UserError):  # A full disk must not bar the way to a review.

@@ -86,8 +86,8 @@ class Queue:
             if entry.view is None and not entry.whole:
                 continue
             view = entry.view or Rect(*entry.analysis.slide.extent.centre * 2)
-            for job in entry.analysis.jobs():
-                hidden, refining, distance = entry.analysis.urgency(job, view)
+            urgent = entry.analysis.most_urgent(view, len(entry.running) + 1)
+            for (hidden, refining, distance), job in urgent:
                 if job not in entry.running and (entry.whole or not hidden):
                     rank = (entry.view is None, hidden, order, refining, distance)
                     choices.append((rank, entry, job))
@@ -116,6 +116,6 @@ class Queue:
 
     def _retire_finished(self) -> None:
         for entry in self._entries.values():
-            if entry.whole and not entry.running and not entry.analysis.jobs():
+            if entry.whole and not entry.running and entry.analysis.is_done:
                 entry.whole = False
                 self._wake.notify_all()

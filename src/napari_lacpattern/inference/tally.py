@@ -52,10 +52,15 @@ class Tally:
         where = self.sites_of(block).slices
         return self.wanted[where] & ~self.ran[where] & ~self.failed[where]
 
-    def blocks_with(self, sites: Mask) -> list[Block]:
+    @property
+    def waiting(self) -> Mask:
+        return self.wanted & ~self.ran & ~self.failed
+
+    def blocks_with(self, sites: Mask) -> Mask:
+        """Which blocks hold one of `sites`, a mask of all sites or of the first pass."""
         rows, columns = self.blocks
         found = sites.reshape(rows, -1, sites.shape[1]).any(axis=1).reshape(rows, columns, -1)
-        return [(row, column) for row, column in np.argwhere(found.any(axis=2)).tolist()]
+        return np.asarray(found.any(axis=2))
 
     def load(self, block: Block) -> None:
         """Take up what the cache has, if that is more than is here: another run may have added."""
