@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import gc
 import shutil
 import statistics
 import sys
@@ -18,6 +17,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,7 @@ from napari_lacpattern.inference.cells import State
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.ui import view
+from napari_lacpattern.ui.app import favour_the_window
 from tests.driving import Driver
 from tests.samples import heart_of
 
@@ -64,12 +65,13 @@ def watching_the_ui_thread() -> Iterator[list[float]]:
                 stretches.append(time.perf_counter() - since)
                 since = None
 
-    (watcher := threading.Thread(target=watch)).start()
-    try:
-        yield stretches
-    finally:
-        stop.set()
-        watcher.join()
+    with ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(watch)
+        try:
+            yield stretches
+        finally:
+            stop.set()
+        watching.result()
 
 
 def opening(app: Driver, slide: Path, model: Path) -> list[tuple[float, float]]:
@@ -164,7 +166,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         (workspace := Workspace(scratch)).set_setting("model", "")
         app = Driver(workspace, size=(1920, 1080))
-        gc.freeze()  # As `lacpattern view` does.
+        favour_the_window()  # As `lacpattern view` does.
         app.pause(1)
         during_analysis(app, opening(app, slide, model))
         correcting(app)

@@ -1,5 +1,6 @@
 """Make the manual's pictures, on drawn slides: python -m scripts.screenshots"""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -46,6 +47,7 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    os.environ["NAPARI_ASYNC"] = "1"  # As `lacpattern view` does.
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch))

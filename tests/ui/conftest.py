@@ -1,12 +1,15 @@
 import pytest
 from driving import Driver
+from napari.settings import get_settings
 
 from napari_lacpattern.ui.mapping import NO_MODEL
 
 
 @pytest.fixture
-def window(qapp, qtbot, workspace):
+def window(qapp, qtbot, workspace, monkeypatch):
     """Opens real windows. Any message of failure that a test has not taken fails it."""
+    monkeypatch.setattr(get_settings(), "config_path", None)  # The user's own stay as they are.
+    monkeypatch.setattr(get_settings().experimental, "async_", False)
     workspace.set_setting("model", NO_MODEL)
     drivers = []
 

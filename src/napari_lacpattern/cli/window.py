@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from argparse import Namespace
@@ -72,13 +71,13 @@ def _run_window(
     os.environ.setdefault("NAPARI_ASYNC", "1")  # So that a pan does not wait for the slide's file.
     import napari
 
-    from napari_lacpattern.ui.app import open_window
+    from napari_lacpattern.ui.app import favour_the_window, open_window
 
     if device != "auto":
         choose_device(device)
     dock = open_window(workspace, slides, model=model, device=device)
     bench = dock.bench
     dock.main_window.showMaximized()
-    gc.freeze()  # Each full collection would walk all of napari, and stall the window.
+    favour_the_window()
     napari.run()
     bench.close()

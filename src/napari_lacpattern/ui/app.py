@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import gc
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import napari
+import numpy as np
+from napari.layers import Labels
 from qtpy.QtWidgets import QDockWidget
 
 from napari_lacpattern.review.workspace import Workspace
@@ -23,6 +27,13 @@ def open_dock(viewer: napari.Viewer) -> ReviewDock:
     holder.show()
     dock: ReviewDock = widget
     return dock
+
+
+def favour_the_window() -> None:
+    """Tune the interpreter against stalls. It affects the whole process, so a plugin may not."""
+    sys.setswitchinterval(0.001)  # Each Qt call may wait this long for a background thread.
+    Labels(np.zeros((1, 1), np.uint8))  # The first one imports pandas, which is then frozen too.
+    gc.freeze()  # Each full collection would walk all of napari.
 
 
 def open_window(

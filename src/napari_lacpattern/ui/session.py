@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from superqt.utils import QSignalThrottler
 
 from napari_lacpattern.errors import UserError
+from napari_lacpattern.geometry import Box
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report.case import Case, Member
 from napari_lacpattern.report.measures import SlideMeasures, measure
@@ -59,8 +61,9 @@ class Session(QObject):
 
         self._redraw = QSignalThrottler(parent=self)
         self._redraw.setTimeout(_REDRAW_MS)
-        self._redraw.triggered.connect(self.redraw)
-        self._stale = False
+        self._redraw.triggered.connect(self._catch_up)
+        self._stale: deque[Box] = deque()
+        """Where cells have changed since they were drawn. Any thread adds to it."""
         self._outside_changes = workspace.database.outside_changes
         self._sync = QTimer(self)
         self._sync.timeout.connect(self._keep_in_step)
@@ -165,7 +168,7 @@ class Session(QObject):
 
     def redraw(self) -> None:
         """Bring the layers and the numbers up to date with the review."""
-        self._stale = False
+        self._stale.clear()
         if self.overlay:
             self.overlay.refresh()
         self._recount()
@@ -212,10 +215,19 @@ class Session(QObject):
         if (member := self.member) and not self.summaries[member].thumbnail:
             self.tasks.start("", lambda _: Summary.of(review), partial(self.summaries.note, member))
 
-    def _on_cells_changed(self) -> None:
-        if not self._stale:
-            self._stale = True
-            self.tasks.on_ui_thread(lambda: self._redraw.throttle() if self._stale else None)
+    def _on_cells_changed(self, box: Box) -> None:
+        self._stale.append(box)
+        self.tasks.on_ui_thread(lambda: self._redraw.throttle() if self._stale else None)
+
+    def _catch_up(self) -> None:
+        """Most of an analysis is out of view, and napari reads the layers afresh after a pan."""
+        changed = [self._stale.popleft() for _ in range(len(self._stale))]
+        if overlay := self.overlay:
+            seen = view.visible_rect(self.viewer).cells(overlay.review.grid.cell_um)
+            near = seen.grown(max(seen.shape) // 2)  # It also covers a rotated view.
+            if not all(box.clipped(near).is_empty for box in changed):
+                overlay.refresh()
+        self._recount()
 
     def _close_slide(self, keep: Image | None = None) -> None:
         """The file is left for the last thread that reads it to close."""

@@ -47,6 +47,7 @@ class Tools(QObject):
         self._viewer.layers.selection.events.active.connect(self._apply, position="last")
         session.slide_changed.connect(self.cancel)
         session.slide_changed.connect(self._apply)
+        self._build_brush_circle()
 
     def use(self, tool: Tool) -> None:
         self.tool = tool
@@ -87,6 +88,13 @@ class Tools(QObject):
     @property
     def _draws(self) -> bool:
         return self.tool is not Tool.SELECT and not self._panning and bool(self._session.review)
+
+    def _build_brush_circle(self) -> None:
+        """napari does so when the circle is first shown, which would stall the first stroke."""
+        cursor = self._viewer.cursor
+        before = cursor.style, cursor.size, cursor.scaled
+        cursor.scaled, cursor.size, cursor.style = False, self.brush_px, "circle"
+        cursor.style, cursor.size, cursor.scaled = before
 
     def _apply(self) -> None:
         viewer, has_tip = self._viewer, self.tool in (Tool.BRUSH, Tool.ERASER)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from napari.settings import get_settings
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QProgressBar
 
@@ -42,9 +43,14 @@ class ActivityPanel(Panel):
         self.bar = QProgressBar()
         self.bar.setRange(0, 1000)
         self.cancel = self.button("Cancel", self._cancel)
-        self.setLayout(
-            column(self.unsaved, self.message, self.answers, row(stretchy(self.bar), self.cancel))
+        self.smoother = self.button(
+            "Make panning smoother",
+            lambda: setattr(get_settings().experimental, "async_", True),
+            "Turns on napari's preference Experimental > Render Layers Asynchronously, so that the "
+            "window never waits for the slide's file. napari keeps it for all its windows.",
         )
+        progress = row(stretchy(self.bar), self.cancel)
+        self.setLayout(column(self.unsaved, self.message, self.answers, self.smoother, progress))
         self._is_hint = True
         self.session.said.connect(self.say)
         self.session.tasks.failed.connect(self.complain)
@@ -120,6 +126,7 @@ class ActivityPanel(Panel):
 
     def _tick(self) -> None:
         self.unsaved.setVisible(self.session.workspace.database.has_unsaved)
+        self.smoother.setVisible(not get_settings().experimental.async_)
         task = self._shown_task()
         self.cancel.setEnabled(task is not None)
         value = 1000 * task.done // task.total if task and task.total else 0
