@@ -1,6 +1,7 @@
 import shutil
 
 import cv2
+import dask
 import numpy as np
 import openslide
 import pytest
@@ -176,3 +177,12 @@ def test_a_level_is_sliced_like_an_array(tmp_path, key):
     pixels = samples.stained((800, 1200))
     level = pyramid(Slide(samples.write_slide(tmp_path / "a.svs", pixels)))[0]
     assert np.array_equal(level[key].compute(), pixels[key])
+    assert np.array_equal((level[key] // 2).compute(), pixels[key] // 2)
+
+
+def test_showing_a_slide_never_goes_to_the_users_scheduler(tmp_path):
+    pixels = samples.stained((800, 1200))
+    level = pyramid(Slide(samples.write_slide(tmp_path / "a.svs", pixels)))[0]
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("it was scheduled")):
+        assert np.array_equal(np.asarray(level), pixels)
+        assert np.array_equal(np.asarray(level[5:700, 300:]), pixels[5:700, 300:])

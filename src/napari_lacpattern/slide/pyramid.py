@@ -7,7 +7,7 @@ import os
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Self
 
 import dask.array as da
 import numpy as np
@@ -79,8 +79,23 @@ class _LevelPixels:
         return [range(side)[part] for side, part in zip(self.shape, whole, strict=False)]
 
 
-class _Level(da.Array):
-    """A view is one task: scheduling one for each chunk takes dask half as long as the decoding."""
+class _Pixels(da.Array):
+    """On its own it needs no scheduler, and must not go to a cluster that the user has open."""
+
+    _read: Callable[[], Bytes]
+
+    @classmethod
+    def like(cls, plain: da.Array, read: Callable[[], Bytes]) -> Self:
+        array = cls(plain.dask, plain.name, plain.chunks, plain.dtype)
+        array._read = read
+        return array
+
+    def compute(self, **options: Any) -> Any:
+        return self._read()
+
+
+class _Level(_Pixels):
+    """A view is one piece: a task for each chunk takes dask half as long as the decoding."""
 
     pixels: _LevelPixels
 
@@ -94,7 +109,7 @@ class _Level(da.Array):
             fancy=False,
             inline_array=True,
         )
-        level = cls(plain.dask, plain.name, plain.chunks, plain.dtype)
+        level = cls.like(plain, lambda: pixels[:, :])
         level.pixels = pixels
         return level
 
@@ -102,6 +117,7 @@ class _Level(da.Array):
         if isinstance(key, tuple) and len(key) in (2, 3) and all(type(k) is slice for k in key):
             ranges = self.pixels.ranges(key)
             if all(span.step == 1 and 0 < len(span) <= _LARGEST_VIEW_PX for span in ranges):
-                view = delayed(functools.partial(self.pixels.__getitem__, key))()
-                return da.from_delayed(view, tuple(map(len, ranges)), np.uint8)
+                read = functools.partial(self.pixels.__getitem__, key)
+                plain = da.from_delayed(delayed(read)(), tuple(map(len, ranges)), np.uint8)
+                return _Pixels.like(plain, read)
         return super().__getitem__(key)  # type: ignore[no-untyped-call]

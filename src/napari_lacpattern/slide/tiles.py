@@ -33,6 +33,8 @@ def read_tiles(page: TiffPage, box: Box) -> Bytes:
         tile = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0]
         assert tile is not None
         covered = Box.of_block((row, column), side)
+        if covered == box:
+            return np.asarray(tile[0])
         shared = covered.clipped(box)
         pixels[shared.within(box)] = tile[0][shared.within(covered)]
     return pixels
