@@ -4,6 +4,8 @@ import samples
 from distributed import Client, LocalCluster
 
 from napari_lacpattern import cohort
+from napari_lacpattern.classes import Label
+from napari_lacpattern.review.learning import learn
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 
@@ -40,3 +42,19 @@ def test_a_cluster_that_loses_a_worker_gives_this_machines_maps(
         assert not [file for file in survivor.open_files() if "sqlite" in file.path]
     for slide in slides:
         assert np.array_equal(Review.open(workspace, slide).cells, Review.open(here, slide).cells)
+
+
+def test_a_slide_that_was_taught_by_examples_is_not_given_a_model_on_a_cluster(mapped):
+    labels = mapped.labels()
+    mapped.mapper.use(None)
+    for label in (Label.SOLID, Label.NON_TUMOUR):
+        mapped.paint(mapped.grid.stroke([samples.heart_of(labels, label)], 100), label)
+    learn(mapped)
+
+    def choose(last):
+        assert last == mapped.mapper.info
+
+    with LocalCluster(host="127.0.0.1", n_workers=0, dashboard_address=None) as cluster:
+        options = {"scheduler": cluster.scheduler_address}
+        (slide,) = cohort.predict(mapped.workspace, [mapped.slide.path], choose, **options)
+    assert slide.state == "reviewed" and not slide.problem

@@ -15,6 +15,7 @@ from napari_lacpattern.models.model import Model, ModelInfo, load_model
 from napari_lacpattern.progress import Progress, silent, tracked
 from napari_lacpattern.report.case import Member
 from napari_lacpattern.report.measures import SlideMeasures, measure
+from napari_lacpattern.review.history import History
 from napari_lacpattern.review.review import Review, cached_tissue
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.slide import Slide
@@ -90,7 +91,7 @@ def _on_cluster(
         for path in paths:
             try:
                 with workspace.open_slide(path) as slide:
-                    if model := choose(workspace.model_of(slide)):
+                    if model := choose(_last_model(workspace, slide)):
                         job = slide.path, slide.mpp, workspace.cache_of(slide), model.info, device
                         futures[path] = client.submit(fill_cache, *job, pure=False)
             except UserError as error:
@@ -101,6 +102,14 @@ def _on_cluster(
             except Exception as error:  # Also a slide that kills every worker that takes it.
                 failed[path] = UserError(one_line(error))
     return failed
+
+
+def _last_model(workspace: Workspace, slide: Slide) -> ModelInfo | None:
+    """A slide that was only taught by examples has no base, but is not without a model."""
+    if base := workspace.model_of(slide):
+        return base
+    edits = History(workspace.database, slide.fingerprint).edits
+    return Review(workspace, slide).mapper.info if any(e.target == "model" for e in edits) else None
 
 
 def fill_cache(path: Path, mpp: float, cache: SlideCache, info: ModelInfo, device: str) -> None:
