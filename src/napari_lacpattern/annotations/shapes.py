@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -28,8 +29,6 @@ class Annotations:
 
     outlines: dict[str, list[Polygon]]
     """Each label as written ("" for none), in file order, with its areas."""
-    regions: dict[str, MultiPolygon]
-    """The union of each label's areas."""
     skipped: int
     """How many points, lines, rulers and outlines without area were left out."""
     format: str
@@ -43,7 +42,12 @@ class Annotations:
                 skipped += 1
             else:
                 areas.setdefault(label, []).extend(polygons_of(area))
-        return cls(areas, {label: union(parts) for label, parts in areas.items()}, skipped, format)
+        return cls(areas, skipped, format)
+
+    @cached_property
+    def regions(self) -> dict[str, MultiPolygon]:
+        """The union of each label's areas."""
+        return {label: union(parts) for label, parts in self.outlines.items()}
 
 
 def enclosed_by(points: Points) -> Polygon | MultiPolygon:

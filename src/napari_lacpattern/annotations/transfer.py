@@ -48,7 +48,7 @@ def import_annotations(
     """Add a file's outlines as one edit. Where classes overlap, the smaller outline wins."""
     annotations = read_annotations(path)
     try:
-        classes = map_labels(annotations.regions, chosen or {})
+        classes = map_labels(annotations.outlines, chosen or {})
     except UnknownLabelsError:
         raise
     except UserError as error:
