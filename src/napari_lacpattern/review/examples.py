@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from napari_lacpattern.geometry import Bytes, Floats, Grid
 from napari_lacpattern.inference.analysis import FeatureSource, in_parallel
 from napari_lacpattern.inference.cache import Block
-from napari_lacpattern.models.encoder import describe
+from napari_lacpattern.models.encoder import EncoderSettings, describe
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.review.totals import classes_in
 
@@ -51,8 +51,9 @@ def sample(
     """
     settings = source.encoder.settings
     side, step = settings.block_cells, settings.cell_px * settings.mpp / grid.cell_um
-    centres = [_centres(length, step, side) for length in grid.shape]
+    centres = [_centres(length, step, settings) for length in grid.shape]
     coarse = labels.take(centres[0], axis=0).take(centres[1], axis=1)
+    coarse[centres[0] < 0] = coarse[:, centres[1] < 0] = 0
     by_block = coarse.reshape(len(coarse) // side, side, -1, side).swapaxes(1, 2).copy()
 
     random = np.random.default_rng(0)
@@ -89,9 +90,16 @@ def sample(
     return Examples.joined(in_parallel(read, sorted(chosen), "Reading examples", progress))
 
 
-def _centres(length: int, step: float, side: int) -> NDArray[np.intp]:
-    """The map cell under each cell of whole blocks. Past the edge the encoder sees the slide's
-    reflection, which gives small images mirrored examples at no cost."""
+def _centres(length: int, step: float, settings: EncoderSettings) -> NDArray[np.intp]:
+    """The map cell under each cell of whole blocks, or -1.
+
+    Past the edge the encoder sees a reflection, which gives small images mirrored examples at no
+    cost. It reflects only what the last block has read, so it reaches no further than that is wide.
+    """
+    side = settings.block_cells
     cells = math.ceil(length / step / side) * side
-    centres = ((np.arange(cells) + 0.5) * step).astype(np.intp) % (2 * length)
-    return np.minimum(centres, 2 * length - 1 - centres)
+    centres = ((np.arange(cells) + 0.5) * step).astype(np.intp)
+    centres = np.minimum(centres, 2 * length - 1 - centres)
+    first_read = max(0, (cells - side - settings.margin_cells) * step)
+    centres[-side:][centres[-side:] < first_read] = -1
+    return centres
