@@ -163,7 +163,8 @@ def _padded(pixels: Bytes, inside: Box, box: Box, border: int) -> Bytes:
 
 def _whiten_unscanned(pixels: Bytes) -> None:
     """Areas that were never scanned decode as solid black, which no stain or pen gives."""
-    if not pixels[::_SOLID_PX, ::_SOLID_PX, 1].all():
+    sample = pixels[::_SOLID_PX, ::_SOLID_PX]
+    if not (sample[..., 0] | sample[..., 1] | sample[..., 2]).all():
         black = cv2.inRange(pixels, np.zeros(3), np.zeros(3))
         square = np.ones((_SOLID_PX, _SOLID_PX), np.uint8)
         pixels[cv2.morphologyEx(black, cv2.MORPH_OPEN, square) > 0] = 255
