@@ -133,8 +133,11 @@ class Slide:
         source = wanted.cells(1).grown(math.ceil(scale) + 1)  # Room for the filter.
         within = np.subtract(wanted, (source.left, source.top) * 2)
         # Pillow's antialiased bilinear filter is what published models were trained with.
-        image = Image.fromarray(self._read_level(level, source))
-        return np.array(image.resize(box.shape[::-1], Image.Resampling.BILINEAR, tuple(within)))
+        # It takes four bytes a pixel as they are, but copies three slowly.
+        padded = cv2.cvtColor(self._read_level(level, source), cv2.COLOR_RGB2RGBA)
+        image = Image.frombuffer("RGBX", source.shape[::-1], padded, "raw", "RGBX", 0, 1)
+        resized = image.resize(box.shape[::-1], Image.Resampling.BILINEAR, tuple(within))
+        return np.asarray(cv2.cvtColor(np.asarray(resized), cv2.COLOR_RGBA2RGB))
 
     def _read_level(self, level: int, box: Box) -> Bytes:
         whole = Box.of(self.reader.level_sizes[level][::-1])
