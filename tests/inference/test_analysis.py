@@ -89,6 +89,15 @@ def test_the_map_is_the_same_in_any_order_and_no_tile_is_run_twice(slide, tile_m
         assert sum(tiles_run) == 24 * 24
 
 
+def test_the_steps_of_a_block_read_it_once(slide, tile_model, tiles_run, monkeypatch):
+    reads, real = [], slide.read
+    monkeypatch.setattr(slide, "read", lambda *a, **k: reads.append(a) or real(*a, **k))
+    analysis = analysis_of(slide, tile_model)
+    while (job := Job(0, (0, 0))) in analysis.jobs():
+        analysis.run(job, in_steps=True)
+    assert len(tiles_run) > len(reads) == 1
+
+
 def test_a_first_pass_is_provisional_and_a_later_run_resumes_it(
     slide, tile_model, tiles_run, tmp_path
 ):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_TILES_A_STEP = 16  # On a CPU, about a second: that long, at most, a pan waits for its turn.
+_TILES_A_CORE = 8  # In one step of about half a second, which a pan may have to wait for.
 
 
 class Job(NamedTuple):
@@ -73,6 +74,8 @@ class Analysis:
         self.slide, self.model, self.prediction = slide, model, prediction
         self.errors: list[str] = []
         self._orientations = orientations
+        # The steps of a block follow one another, and each needs its pixels.
+        self._read = lru_cache(1)(partial(slide.read, mirror=True))
         self._turns: dict[Job, threading.Lock] = {}
         self._features = {
             network: FeatureSource(slide, network.encoder, prediction.cache)
@@ -115,7 +118,7 @@ class Analysis:
         return found
 
     def run(self, job: Job, *, in_steps: bool = False, draw: bool = True) -> None:
-        """Run the block's pending sites or, `in_steps`, the next second's worth of them."""
+        """Run the block's pending sites or, `in_steps`, the next few of them."""
         network, tally = self.model.networks[job.network], self.prediction.tallies[job.network]
         with self._turns.setdefault(job, threading.Lock()):
             with self.prediction.lock:
@@ -149,7 +152,7 @@ class Analysis:
     def _predict(self, network: Network, block: Block, sites: Mask) -> Votes:
         if isinstance(network, DenseNetwork) and network in self._features:
             return network.vote(self._features[network][block])
-        pixels = self.slide.read(network.pixel_box(block), network.mpp, mirror=True)
+        pixels = self._read(network.pixel_box(block), network.mpp)
         turns = [_turned(network, pixels, sites, turn) for turn in range(self._orientations)]
         return np.asarray(np.mean(turns, axis=0).round(), np.uint16)
 
@@ -187,7 +190,8 @@ def _next_step(pending: Mask, device: str) -> Mask:
     step = np.zeros_like(pending)
     step[FIRST_PASS] = pending[FIRST_PASS]
     if not step.any():
-        step.flat[np.flatnonzero(pending)[: _TILES_A_STEP if device == "cpu" else None]] = True
+        most = _TILES_A_CORE * cpu_count() if device == "cpu" else None
+        step.flat[np.flatnonzero(pending)[:most]] = True
     return step
 
 

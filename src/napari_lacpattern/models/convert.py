@@ -16,16 +16,17 @@ from napari_lacpattern.files import replacing
 from napari_lacpattern.geometry import Bytes
 from napari_lacpattern.models import winograd
 from napari_lacpattern.models.blueprint import Blueprint
-from napari_lacpattern.models.export import BATCH, GRAPH, WEIGHTS, open_export
+from napari_lacpattern.models.export import GRAPH, WEIGHTS
+from napari_lacpattern.models.session import LARGEST_TILE_PX, Session
 
-_LARGEST_TILE_PX = 512  # Larger inputs are whole blocks, which come one at a time.
+_TILES_TO_TIME = 16
 
 
 @torch.no_grad()
 def convert(blueprint: Blueprint, folder: Path) -> None:
     """Whether Winograd's method pays depends on the processor, so both forms are timed."""
     module, side = blueprint.build(), blueprint.input_px
-    shape = (BATCH if side <= _LARGEST_TILE_PX else 1, side, side, 3)
+    shape = (_TILES_TO_TIME if side <= LARGEST_TILE_PX else 1, side, side, 3)
     pixels = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
     expected = module(torch.from_numpy(pixels)).numpy()
     model = _traced(module, torch.from_numpy(pixels[:1]))
@@ -64,7 +65,7 @@ def _saved(model: onnx.ModelProto, folder: Path) -> Path:
 
 def _seconds(form: Path, pixels: Bytes, expected: np.ndarray) -> float:
     """Infinite if its answer is not torch's."""
-    run, step = open_export(form), 1 if expected.dtype == np.int8 else 1e-3
+    run, step = Session(form / GRAPH, pixels.shape[1]), 1 if expected.dtype == np.int8 else 1e-3
     if not np.isclose(run(pixels), expected, atol=step, equal_nan=True).mean() > 0.99:
         return math.inf
     return min(timeit.repeat(lambda: run(pixels), number=1, repeat=3))

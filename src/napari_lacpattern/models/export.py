@@ -1,4 +1,4 @@
-"""The cached ONNX export of a blueprint, and running it.
+"""The cached ONNX export of a blueprint.
 
 It is made in a process of its own, which keeps torch's gigabyte, and its seconds of holding the
 interpreter lock, out of the window.
@@ -10,20 +10,13 @@ import logging
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from napari_lacpattern.files import machine_cache
-from napari_lacpattern.geometry import Bytes
 from napari_lacpattern.models.blueprint import Blueprint
-from napari_lacpattern.models.devices import cpu_count
-
-Run = Callable[[Bytes], Any]
 
 GRAPH = "graph.onnx"
 WEIGHTS = "weights"  # A file of their own is mapped: it loads at once, and processes share it.
-BATCH = 8  # With fewer, reading the weights is the limit; more leave the CPU's cache.
 _VERSION = 2  # Raise it when a module in `nets` changes what it computes.
 
 log = logging.getLogger(__name__)
@@ -41,15 +34,3 @@ def exported(blueprint: Blueprint) -> Path | None:
         result = subprocess.run(command + arguments, capture_output=True, check=False)
         log.debug("exporting said: %s", result.stderr.decode(errors="replace"))
     return folder if folder.exists() else None
-
-
-def open_export(folder: Path) -> Run:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = cpu_count()
-    # Idle threads that spin would take the cores from the window and from the slide reader.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(folder / GRAPH, options, ["CPUExecutionProvider"])
-    return lambda batch: session.run(None, {"pixels": batch})[0]

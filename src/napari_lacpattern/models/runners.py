@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import logging
-import math
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
@@ -17,13 +17,14 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Bytes
 from napari_lacpattern.models.blueprint import Blueprint
 from napari_lacpattern.models.devices import choose_device
-from napari_lacpattern.models.export import BATCH, Run, exported, open_export
+from napari_lacpattern.models.export import GRAPH, exported
+from napari_lacpattern.models.session import Session
 
 log = logging.getLogger(__name__)
 
 
 class Runner(ABC):
-    """Calls are taken one at a time, so that one thread reads the slide while another computes."""
+    """Calls wait their turn, so that one thread reads the slide while another computes."""
 
     def __init__(self, blueprint: Blueprint, device: str) -> None:
         self.blueprint = blueprint
@@ -52,13 +53,13 @@ class OnnxRunner(Runner):
 
     def __call__(self, batch: Bytes) -> Any:
         with self._turn:
-            parts = np.array_split(batch, math.ceil(len(batch) / BATCH))
-            return np.concatenate([self._run(part) for part in parts])
+            run = self._run
+        return run(batch)
 
     @cached_property
-    def _run(self) -> Run:
+    def _run(self) -> Callable[[Bytes], Any]:
         if folder := exported(self.blueprint):
-            return open_export(folder)
+            return Session(folder / GRAPH, self.blueprint.input_px)
         log.warning("%s has no ONNX form, so it runs more slowly", self.blueprint.weights)
         in_torch = TorchRunner(self.blueprint, "cpu")
         in_torch.warm_up()
