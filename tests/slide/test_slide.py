@@ -186,3 +186,16 @@ def test_showing_a_slide_never_goes_to_the_users_scheduler(tmp_path):
     with dask.config.set(scheduler=lambda *_, **__: pytest.fail("it was scheduled")):
         assert np.array_equal(np.asarray(level), pixels)
         assert np.array_equal(np.asarray(level[5:700, 300:]), pixels[5:700, 300:])
+
+
+def test_a_view_of_a_losslessly_compressed_slide_shows_unscanned_areas_as_glass(tmp_path):
+    pixels = samples.stained((800, 1200))
+    pixels[300:400, 300:400] = 0
+    level = pyramid(Slide(samples.write_slide(tmp_path / "a.svs", pixels)))[0]
+    assert (np.asarray(level[300:400, 300:400]) == 255).all()
+
+
+def test_what_is_assigned_to_a_level_is_what_it_gives(tmp_path):
+    level = pyramid(Slide(samples.block_slide(tmp_path / "a.svs")))[0]
+    level[:5] = 7
+    assert (level.compute()[:5] == 7).all() and (level[:5, :9].compute() == 7).all()

@@ -83,15 +83,23 @@ class _Pixels(da.Array):
     """On its own it needs no scheduler, and must not go to a cluster that the user has open."""
 
     _read: Callable[[], Bytes]
+    _name_when_made: str
 
     @classmethod
     def like(cls, plain: da.Array, read: Callable[[], Bytes]) -> Self:
         array = cls(plain.dask, plain.name, plain.chunks, plain.dtype)
-        array._read = read
+        array._read, array._name_when_made = read, plain.name
         return array
 
+    @property
+    def _is_as_read(self) -> bool:
+        """dask renames an array that is assigned to."""
+        return bool(self.name == self._name_when_made)
+
     def compute(self, **options: Any) -> Any:
-        return self._read()
+        if self._is_as_read:
+            return self._read()
+        return super().compute(**options)  # type: ignore[no-untyped-call]
 
 
 class _Level(_Pixels):
@@ -114,7 +122,8 @@ class _Level(_Pixels):
         return level
 
     def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, tuple) and len(key) in (2, 3) and all(type(k) is slice for k in key):
+        is_view = isinstance(key, tuple) and all(type(part) is slice for part in key)
+        if is_view and len(key) in (2, 3) and self._is_as_read:
             ranges = self.pixels.ranges(key)
             if all(span.step == 1 and 0 < len(span) <= _LARGEST_VIEW_PX for span in ranges):
                 read = functools.partial(self.pixels.__getitem__, key)

@@ -34,7 +34,7 @@ def read_tiles(page: TiffPage, box: Box) -> Bytes:
         assert tile is not None
         covered = Box.of_block((row, column), side)
         if covered == box:
-            return np.asarray(tile[0])
+            return np.asarray(np.require(tile[0], requirements="W"))
         shared = covered.clipped(box)
         pixels[shared.within(box)] = tile[0][shared.within(covered)]
     return pixels
