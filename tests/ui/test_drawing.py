@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import samples
 from napari.settings import get_settings
 
 from napari_lacpattern.classes import Label
@@ -32,3 +33,22 @@ def test_the_screen_follows_the_analysis_in_view_and_after_a_pan(
     app.key("Shift+U")
     app.drag((2300, 950), (2400, 1000), (2500, 1000))
     app.wait(lambda: Label.MUCINOUS in classes_on_screen(app))
+
+
+def test_a_change_just_out_of_view_shows_after_zooming_out_again(window, tmp_path):
+    """napari does not read a layer again while the view stays within what it has read."""
+    app = window(samples.write_slide(tmp_path / "a.svs", samples.stained((3000, 4000)), mpp=4))
+    layer = app.session.overlay.classes
+
+    def look_at(x, width):
+        app.look_at((x, 6000), width)
+        app.viewer.screenshot(flash=False)
+        return layer.corner_pixels.tolist()
+
+    read = look_at(8000, 7500)
+    assert look_at(6300, 4000) == read
+    app.review.add_tissue(patch := app.review.grid.stroke([(11500, 6000)], 100))
+    app.review.paint(patch, Label.SOLID)
+    app.settle()
+    assert look_at(8000, 7480) == read
+    assert Label.SOLID in classes_on_screen(app)

@@ -91,6 +91,15 @@ class Overlay:
             if layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)
 
+    def holds(self, cells: Box) -> bool:
+        """Whether napari has read any of these. It keeps them until the view leaves that area."""
+        for layer in (self.classes, self.marks):
+            first, last = layer.corner_pixels
+            step = 2**layer.data_level / PIXELS_A_CELL
+            if not Box(*first, *last + 1).grown(1).rect(step).cells(1).clipped(cells).is_empty:
+                return True
+        return False
+
     def refresh(self) -> None:
         self.classes.refresh(extent=False, thumbnail=False)
         self.refresh_marks()

@@ -220,13 +220,10 @@ class Session(QObject):
         self.tasks.on_ui_thread(lambda: self._redraw.throttle() if self._stale else None)
 
     def _catch_up(self) -> None:
-        """Most of an analysis is out of view, and napari reads the layers afresh after a pan."""
+        """Most of an analysis is out of view, and need not be drawn."""
         changed = [self._stale.popleft() for _ in range(len(self._stale))]
-        if overlay := self.overlay:
-            seen = view.visible_rect(self.viewer).cells(overlay.review.grid.cell_um)
-            near = seen.grown(max(seen.shape) // 2)  # It also covers a rotated view.
-            if not all(box.clipped(near).is_empty for box in changed):
-                overlay.refresh()
+        if self.overlay and any(map(self.overlay.holds, changed)):
+            self.overlay.refresh()
         self._recount()
 
     def _close_slide(self, keep: Image | None = None) -> None:
