@@ -1,14 +1,25 @@
 import numpy as np
+import samples
+from torch import nn
 
-from napari_lacpattern.models.export import GRAPH, WEIGHTS, exported
+from napari_lacpattern.models.export import WEIGHTS, exported
+from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.session import Session
 
 
 def test_an_export_that_has_lost_a_file_is_made_again(tile_model):
     blueprint = tile_model.networks[0].runner.blueprint
     tiles = np.full((2, blueprint.input_px, blueprint.input_px, 3), (200, 90, 160), np.uint8)
-    before = Session((folder := exported(blueprint)) / GRAPH, blueprint.input_px)(tiles)
+    before = Session(folder := exported(blueprint), blueprint)(tiles)
     (folder / WEIGHTS).unlink()
     assert exported(blueprint) == folder
     assert (folder / WEIGHTS).exists()
-    assert np.array_equal(Session(folder / GRAPH, blueprint.input_px)(tiles), before)
+    assert np.array_equal(Session(folder, blueprint)(tiles), before)
+
+
+def test_a_network_whose_rewrite_fails_keeps_its_plain_export(tmp_path):
+    """ONNX infers a side of 5 after this pooling, where there are 4."""
+    layers = [nn.Conv2d(3, 64, 8, 32), nn.MaxPool2d(2, 2, 1, ceil_mode=True)]
+    layers += [nn.Conv2d(64, 64, 3, padding=1), nn.AdaptiveAvgPool2d(1), nn.Flatten()]
+    folder = samples.save_as_wsinfer(nn.Sequential(*layers, nn.Linear(64, 6)), tmp_path / "m")
+    assert exported(load_model(folder).networks[0].runner.blueprint)

@@ -81,7 +81,7 @@ class BlockStore:
                     shape=(_BLOCKS_A_SIDE, _BLOCKS_A_SIDE, like.size),
                     chunks=(1, 1, like.size),
                     dtype=like.dtype,
-                    compressors=[ZstdCodec(level=1)] * self._compress + [Crc32cCodec()],
+                    compressors=[ZstdCodec(), Crc32cCodec()] if self._compress else [Crc32cCodec()],
                     chunk_key_encoding={"name": "default", "separator": "."},
                     attributes={"shape": list(like.shape)},
                 )

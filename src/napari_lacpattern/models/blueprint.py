@@ -23,6 +23,8 @@ class Blueprint(BaseModel, frozen=True):
     weights: Path
     options: dict[str, Any]
     input_px: int
+    takes_tiles: bool = False
+    """Tiles come in batches; blocks come one at a time."""
 
     @property
     def digest(self) -> str:

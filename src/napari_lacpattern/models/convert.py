@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import math
+import contextlib
 import sys
 import tempfile
 import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,31 +14,39 @@ import onnx
 import torch
 
 from napari_lacpattern.files import replacing
-from napari_lacpattern.geometry import Bytes
 from napari_lacpattern.models import winograd
 from napari_lacpattern.models.blueprint import Blueprint
 from napari_lacpattern.models.export import GRAPH, WEIGHTS
-from napari_lacpattern.models.session import LARGEST_TILE_PX, Session
+from napari_lacpattern.models.session import Session
 
-_TILES_TO_TIME = 16
+_MOST_PX = 2**20  # Of the tiles that are timed.
 
 
 @torch.no_grad()
 def convert(blueprint: Blueprint, folder: Path) -> None:
     """Whether Winograd's method pays depends on the processor, so both forms are timed."""
     module, side = blueprint.build(), blueprint.input_px
-    shape = (_TILES_TO_TIME if side <= LARGEST_TILE_PX else 1, side, side, 3)
-    pixels = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    count = max(2, min(16, _MOST_PX // side**2)) if blueprint.takes_tiles else 1
+    pixels = np.random.default_rng(0).integers(256, size=(count, side, side, 3), dtype=np.uint8)
     expected = module(torch.from_numpy(pixels)).numpy()
     model = _traced(module, torch.from_numpy(pixels[:1]))
-    with replacing(folder) as scratch:
-        forms = [_saved(model, scratch.with_name("plain"))]
-        if winograd.rewrite(model):
-            forms.append(_saved(model, scratch.with_name("winograd")))
-        times = {form: _seconds(form, pixels, expected) for form in forms}
-        if min(times.values()) == math.inf:
+
+    def check(form: Path) -> Callable[[], object]:
+        session = Session(form, blueprint)
+        tolerance = 1 if expected.dtype == np.int8 else 1e-3
+        if not np.isclose(session(pixels), expected, atol=tolerance, equal_nan=True).mean() > 0.99:
             raise ValueError("ONNX Runtime and torch disagree")
-        min(times, key=times.__getitem__).rename(scratch)
+        return lambda: session(pixels)
+
+    def seconds(form: Path) -> float:
+        return min(timeit.repeat(check(form), number=1, repeat=3))
+
+    with replacing(folder) as scratch:
+        check(best := _saved(model, scratch.with_name("plain")))
+        with contextlib.suppress(Exception):  # ONNX can infer a wrong shape, and disks fill up.
+            if winograd.rewrite(model):
+                best = min(best, _saved(model, scratch.with_name("winograd")), key=seconds)
+        best.rename(scratch)
 
 
 def _traced(module: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:
@@ -61,14 +70,6 @@ def _saved(model: onnx.ModelProto, folder: Path) -> Path:
     onnx.save(copy, folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
     (folder / WEIGHTS).touch()
     return folder
-
-
-def _seconds(form: Path, pixels: Bytes, expected: np.ndarray) -> float:
-    """Infinite if its answer is not torch's."""
-    run, step = Session(form / GRAPH, pixels.shape[1]), 1 if expected.dtype == np.int8 else 1e-3
-    if not np.isclose(run(pixels), expected, atol=step, equal_nan=True).mean() > 0.99:
-        return math.inf
-    return min(timeit.repeat(lambda: run(pixels), number=1, repeat=3))
 
 
 if __name__ == "__main__":

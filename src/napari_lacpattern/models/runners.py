@@ -17,14 +17,14 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Bytes
 from napari_lacpattern.models.blueprint import Blueprint
 from napari_lacpattern.models.devices import choose_device
-from napari_lacpattern.models.export import GRAPH, exported
+from napari_lacpattern.models.export import exported
 from napari_lacpattern.models.session import Session
 
 log = logging.getLogger(__name__)
 
 
 class Runner(ABC):
-    """Calls wait their turn, so that one thread reads the slide while another computes."""
+    """Several threads may call it, so that some read the slide while the network computes."""
 
     def __init__(self, blueprint: Blueprint, device: str) -> None:
         self.blueprint = blueprint
@@ -59,7 +59,7 @@ class OnnxRunner(Runner):
     @cached_property
     def _run(self) -> Callable[[Bytes], Any]:
         if folder := exported(self.blueprint):
-            return Session(folder / GRAPH, self.blueprint.input_px)
+            return Session(folder, self.blueprint)
         log.warning("%s has no ONNX form, so it runs more slowly", self.blueprint.weights)
         in_torch = TorchRunner(self.blueprint, "cpu")
         in_torch.warm_up()

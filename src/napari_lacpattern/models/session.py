@@ -11,33 +11,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_lacpattern.geometry import Bytes
+from napari_lacpattern.models.blueprint import Blueprint
 from napari_lacpattern.models.devices import cpu_count
+from napari_lacpattern.models.export import GRAPH
 
-LARGEST_TILE_PX = 512
-"""Larger inputs are whole blocks, which come one at a time."""
-
-_BATCH = 8  # With fewer, reading the weights is the limit; more leave the CPU's cache.
+_BATCH_PX = 8 * 256**2  # With fewer, reading the weights is the limit; more leave the CPU's cache.
 _MOST_AT_ONCE = 8  # Each batch needs memory of its own.
+_ON_THE_CPU = ["CPUExecutionProvider"]
 
 
 class Session:
     """The cores share each layer of a block. Tiles are dealt out in whole batches, as their layers
     are so short that cores which shared them would spend the time waking up."""
 
-    def __init__(self, graph: Path, input_px: int) -> None:
+    def __init__(self, folder: Path, blueprint: Blueprint) -> None:
         import onnxruntime
 
-        self._at_once = min(cpu_count(), _MOST_AT_ONCE) if input_px <= LARGEST_TILE_PX else 1
+        self._at_once = min(cpu_count(), _MOST_AT_ONCE) if blueprint.takes_tiles else 1
+        self._batch = max(1, _BATCH_PX // max(blueprint.input_px, 256) ** 2)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = cpu_count() - self._at_once + 1  # Each caller counts too.
         # Idle threads that spin would take the cores from the window and from the slide reader.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(folder / GRAPH, options, _ON_THE_CPU)
         self._pool = ThreadPoolExecutor(self._at_once)
 
     def __call__(self, batch: Bytes) -> NDArray[Any]:
-        count = max(math.ceil(len(batch) / _BATCH), min(self._at_once, 2 * len(batch) // _BATCH))
+        # Half batches are still worth it, if they give idle cores work.
+        count = max(math.ceil(len(batch) / self._batch), min(self._at_once, len(batch) // 4))
         return np.concatenate(list(self._pool.map(self._run, np.array_split(batch, count))))
 
     def _run(self, pixels: Bytes) -> Any:

@@ -13,6 +13,7 @@ from napari_lacpattern.models.network import Lattice, Network, VoteCount, Votes,
 from napari_lacpattern.models.runners import runner_for
 
 _TILES_A_SIDE = 4
+_REDUCED_PRECISION = False  # Part of the key under which workspaces keep maps and lessons.
 
 
 class TileNetwork(Network):
@@ -33,7 +34,7 @@ class TileNetwork(Network):
         self.block_px = _TILES_A_SIDE * self._tile_px
         self.margin_px = -(-self._tile_px // 3) if votes == 9 else 0
         self.lattice = Lattice(
-            key=digest_of(blueprint.digest, self._outputs, tile_um, votes),
+            key=digest_of(blueprint.digest, self._outputs, tile_um, votes, _REDUCED_PRECISION),
             classes=tuple(sorted(set(outputs))),
             cell_um=tile_um / 3,
             block=3 * _TILES_A_SIDE,

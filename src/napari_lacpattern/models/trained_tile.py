@@ -32,5 +32,6 @@ def load(folder: Path, card: Card, votes: VoteCount, device: str) -> TileNetwork
         weights=folder / WEIGHTS,
         options=settings.model_dump(exclude={"input_px"}) | {"classes": len(card.classes)},
         input_px=settings.input_px,
+        takes_tiles=True,
     )
     return TileNetwork(blueprint, card.classes, card.mpp * settings.input_px, votes, device)

@@ -34,13 +34,13 @@ def rewrite(model: onnx.ModelProto) -> bool:
     nodes: list[onnx.NodeProto] = []
     rewritten: set[str] = set()
     for node in graph.node:
-        first, *others = [shapes.get(name, []) for name in node.input] or [[]]
+        given = [shapes.get(name, []) for name in node.input]
         kernels = constants.get(node.input[1]) if _is_plain_convolution(node) else None
-        if kernels and _is_worthwhile(first, list(kernels.dims)):
-            nodes += _as_products(node, numpy_helper.to_array(kernels), first[-1], graph)
+        if kernels and _is_worthwhile(given[0], list(kernels.dims)):
+            nodes += _as_products(node, numpy_helper.to_array(kernels), given[0][-1], graph)
             rewritten.update(node.output)
-        elif node.op_type == "Add" and rewritten.intersection(node.input) and others == [first]:
-            nodes += _sum_with_channels_last(node) if len(first) == 4 else [node]
+        elif rewritten.intersection(node.input) and _is_sum_of_maps(node, given):
+            nodes += _sum_with_channels_last(node)
         else:
             nodes.append(node)
     kernel_names = {node.input[1] for node in graph.node if node.op_type == "Conv"} & set(constants)
@@ -54,6 +54,10 @@ def rewrite(model: onnx.ModelProto) -> bool:
 def _is_worthwhile(maps: list[int], kernels: list[int]) -> bool:
     is_square = len(maps) == 4 and maps[2] == maps[3] >= min(_SPANS)
     return is_square and kernels[2:] == [3, 3] and min(kernels[:2]) >= _FEWEST_CHANNELS
+
+
+def _is_sum_of_maps(node: onnx.NodeProto, shapes: list[list[int]]) -> bool:
+    return node.op_type == "Add" and len(shapes[0]) == len(shapes[1]) == 4
 
 
 def _sum_with_channels_last(node: onnx.NodeProto) -> list[onnx.NodeProto]:

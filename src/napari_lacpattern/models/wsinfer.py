@@ -97,6 +97,7 @@ def load(folder: Path, votes: VoteCount, device: str) -> TileNetwork:
         weights=folder / WEIGHTS,
         options={"mean": steps.mean, "std": steps.std, "single": single},
         input_px=steps.size,
+        takes_tiles=True,
     )
     outputs = [*config.class_names, Label.NON_TUMOUR] if single else config.class_names
     tile_um = config.patch_size_pixels * config.spacing_um_px
