@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
@@ -43,6 +44,11 @@ def learn(review: Review, progress: Progress = silent, encoder: str | None = Non
 
     The features are the base's own if it has any, and otherwise those of `encoder`.
     """
+    with threadpool_limits(1, "blas"):  # Its threads would only spin beside ours.
+        return _learn(review, progress, encoder)
+
+
+def _learn(review: Review, progress: Progress, encoder: str | None) -> Edit:
     mapper = review.mapper
     labels = review.targets()
     if not labels.any():
