@@ -24,6 +24,7 @@ from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.pixel_size import PixelSizeError
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.ui import view
+from napari_lacpattern.ui.memory import release_freed_memory
 from napari_lacpattern.ui.overlay import Overlay
 from napari_lacpattern.ui.reader import SLIDE_PATH, slide_layer
 from napari_lacpattern.ui.summaries import Summaries, Summary
@@ -212,6 +213,7 @@ class Session(QObject):
         review.changed.connect(self._on_cells_changed)
         self.slide_changed.emit()
         self._recount()
+        self.tasks.start("", lambda _: release_freed_memory())
         if (member := self.member) and not self.summaries[member].thumbnail:
             self.tasks.start("", lambda _: Summary.of(review), partial(self.summaries.note, member))
 
