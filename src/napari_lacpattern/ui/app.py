@@ -34,6 +34,8 @@ def favour_the_window() -> None:
     sys.setswitchinterval(0.001)  # Each Qt call may wait this long for a background thread.
     Labels(np.zeros((1, 1), np.uint8))  # The first one imports pandas, which is then frozen too.
     gc.freeze()  # Each full collection would walk all of napari.
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 100 * old)  # napari makes one anyway when a slide is closed.
 
 
 def open_window(
