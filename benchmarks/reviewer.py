@@ -45,7 +45,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, Workspace(scratch) as workspace:
         faded = draw_slide(1, size_um=(3072, 2048), stain_shift=-1)
         model = load_model(samples.fit_quick_model(faded, Path(scratch, "model")))
-        for seed in map(int, sys.argv[1:] or (21, 22, 23, 24, 25)):
+        for seed in map(int, sys.argv[1:] or range(21, 29)):
             (drawn := draw_slide(seed, stain_shift=1)).save(path := Path(scratch, f"{seed}.svs"))
             with Review.open(workspace, path) as review:
                 review.mapper.use(model)

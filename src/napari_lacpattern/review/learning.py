@@ -31,9 +31,9 @@ from napari_lacpattern.review.review import Review
 
 _PENALTY = 0.02
 _ANCHORS_A_CLASS = 250
-_ANCHOR_WEIGHT = 0.15
-"""Of a class of anchors, where a class of corrections weighs 1. At 0.03 a stray stroke spreads;
-at 1 a good one hardly does."""
+_ANCHOR_WEIGHT = 0.05
+"""Of a class of anchors, where a class of corrections weighs 1. At 0.03 a stray stroke spreads
+to a seventh of the class under it; at 0.15 a good one reaches only a third of its own."""
 _RELEASED_FROM = 0.3
 """An anchor whose probabilities a trial fit moves this far is like a correction, and is dropped."""
 _NOTHING_TO_LEARN = "There is too little to learn from; correct or accept some tissue first"
