@@ -34,10 +34,6 @@ class Rect(NamedTuple):
     def centre(self) -> Point:
         return (self.left + self.right) / 2, (self.top + self.bottom) / 2
 
-    def overlaps(self, other: Rect) -> bool:
-        across = self.left < other.right and other.left < self.right
-        return across and self.top < other.bottom and other.top < self.bottom
-
     def cells(self, cell_um: float) -> Box:
         """The cells of this size that the rectangle touches."""
         left, top, right, bottom = (round(side / cell_um, 6) for side in self)

@@ -26,7 +26,7 @@ _CHECKSUM, _ZSTD = CRC32C(), Zstd(level=1)
 class BlockStore:
     """Equal-shaped arrays by row and column. Each is one chunk, so it is written atomically.
 
-    Chunks go straight through the codecs: zarr's indexing costs ten times as much, and it holds
+    Chunks go straight through the codecs: zarr's indexing costs several times as much, and it holds
     the interpreter lock meanwhile.
     """
 
@@ -52,6 +52,7 @@ class BlockStore:
     def put(self, values: NDArray[Any], block: Block = (0, 0)) -> None:
         if self._path is None:
             return
+        # Not `replacing`, which waits for the disk: the checksum catches a chunk that is cut short.
         scratch = self._path / f"{uuid.uuid4().hex}.partial"
         try:
             data = np.ascontiguousarray(values, self._open_or_create(self._path, values).dtype)
