@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 
 _SHARED: dict[str, dict[str, Any]] = {
     "--mpp": {"help": "µm per pixel, remembered; of several slides, for those that state none"},
-    "--model": {"metavar": "M", "help": "a model's folder or Hugging Face id"},
+    "--model": {"metavar": "M", "help": "anorak, its .h5 file, a folder or a Hugging Face id"},
     "--device": {"default": "auto", "metavar": "D", "help": "auto, cpu, cuda, cuda:N or mps"},
+    "--force": {"action": "store_true", "help": "replace a file that is not ours, or was edited"},
     "--json": {"action": "store_true", "help": "print one JSON object"},
 }
 
@@ -53,13 +54,14 @@ def build_parser() -> ArgumentParser:
     add = command("info", "slides", "describe a slide or an annotation file", "--json --mpp")
     add("file", type=Path, metavar="SLIDE|ANNOTATIONS")
 
-    add = command("predict", "slides", "map slides or folders", "--model --mpp --device --json")
+    shared = "--model --mpp --device --json --force"
+    add = command("predict", "slides", "map slides or folders", shared)
     add("slides", nargs="+", type=Path, metavar="SLIDE")
     add("--votes", type=int, choices=(1, 9), help="9 (default), or 1 for a quicker, coarser map")
     add("--scheduler", metavar="ADDRESS", help="a dask.distributed scheduler to run on")
     add("--out", type=Path, metavar="FILE.csv", help="write the table of the cohort")
 
-    add = command("report", "cases", "percentages and grade of one tumour", "--json --mpp")
+    add = command("report", "cases", "percentages and grade of one tumour", "--json --mpp --force")
     add("slides", nargs="*", type=Path, metavar="SLIDE")
     add("--out", type=Path, metavar="FILE", help=".csv, .json, .txt, .html or .pdf")
     add("--case", metavar="NAME", help="a saved case, in place of slides; as signed, if it is")
@@ -89,11 +91,12 @@ def build_parser() -> ArgumentParser:
     add("annotations", type=Path, metavar="ANNOTATIONS")
     add("--map", action="append", default=[], metavar="LABEL=CLASS", help="CLASS may be 'skip'")
 
-    add = command("export", "exchange", "write corrections or maps", "--mpp")
+    add = command("export", "exchange", "write corrections or maps", "--mpp --force")
     add("slides", nargs="+", type=Path, metavar="SLIDE")
     add("--format", required=True, type=str.lower, help="geojson, imagescope, asap or dataset")
     add("--out", required=True, metavar="PATH", help="a folder, for several slides")
     add("--source", choices=("corrections", "map"), default="corrections")
+    add("--keep-names", action="store_true", help="keep files' and people's names in a data set")
     add("--image-mpp", default="1", metavar="MPP", help="a data set's pixel size (default: 1)")
 
     add = command("train", "training", "train a model", "--mpp --device")
@@ -101,6 +104,7 @@ def build_parser() -> ArgumentParser:
     add("--out", required=True, type=Path, metavar="MODEL")
     recipes = "quick (default), finetune, alexnet, alexnet-pretrained, googlenet, resnet50, deeplab"
     add("--recipe", default="quick", type=str.lower, metavar="R", help=recipes)
+    add("--from", dest="start", metavar="MODEL", help="go on from this model, keeping what it knew")
     add("--epochs", type=int, metavar="N")
     add("--encoder", metavar="E", help="a timm model's folder or Hugging Face id, or 'built-in'")
     add("--seed", type=int, default=0, metavar="N")
@@ -109,7 +113,8 @@ def build_parser() -> ArgumentParser:
     add("--encoder-mpp", type=float, metavar="MPP", help="for quick and finetune")
     add("--wsinfer", action="store_true", help="also save a tile model in WSInfer's format")
 
-    add = command("evaluate", "training", "score a model against labels", "--mpp --device --json")
+    shared = "--mpp --device --json --force"
+    add = command("evaluate", "training", "score a model against labels", shared)
     add("data", nargs="+", type=Path, metavar="DATASET|SLIDE")
     add("--model", required=True, **_SHARED["--model"])
     add("--plot", type=Path, metavar="FILE.png", help="draw the confusion matrix and ROC curves")
