@@ -1,6 +1,7 @@
 """What a fresh process imports, and that it stays off the network."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -24,7 +25,8 @@ sys.addaudithook(refuse)
 
 
 def python(code, *arguments, **environment):
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)} | environment
+    folders = filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(folders)} | environment
     command = [sys.executable, "-c", code, *map(str, arguments)]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=200)
     assert result.returncode == 0, result.stderr[-3000:]
@@ -81,6 +83,17 @@ app.close()
     slide = samples.block_slide(tmp_path / "a.svs")
     out = python(_RECORDING_CONNECTIONS + code, slide, tmp_path / "a.pdf", HF_HUB_CACHE=str(cache))
     assert out == f"{hub.DEFAULT_MODEL} [] []\n"
+
+
+def test_a_process_that_only_unpickles_a_job_has_telemetry_off_for_its_children():
+    code = """
+import os, pickle, subprocess, sys
+pickle.loads(bytes.fromhex(sys.argv[1]))
+child = "import os; print(*(os.environ[f'{n}_DISABLE_TELEMETRY'] for n in ('ORT', 'HF_HUB')))"
+subprocess.run([sys.executable, "-c", child])
+"""
+    allowed = {"ORT_DISABLE_TELEMETRY": "0", "HF_HUB_DISABLE_TELEMETRY": "0"}
+    assert python(code, pickle.dumps(hub.is_on_disk).hex(), **allowed) == "1 1\n"
 
 
 def test_a_model_that_is_not_served_is_named_with_the_ways_forward(workspace, tmp_path):

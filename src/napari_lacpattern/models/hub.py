@@ -53,6 +53,20 @@ def model_folder(source: str, layouts: Sequence[Sequence[str]]) -> Path:
     return folder.absolute()
 
 
+def is_on_disk(source: str) -> bool:
+    """Whether a model or an encoder can be opened with no download. It asks no network."""
+    if source == BUILT_IN_ENCODER:
+        return True
+    if not _is_hub_id(source):
+        return Path(source).expanduser().exists()
+    folder = _snapshot(source, offline=True)
+    return bool(folder and any(folder.glob("*.json")) and _has_weights(folder))
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors")) or (folder / "torchscript_model.pt").is_file()
+
+
 def _is_hub_id(source: str) -> bool:
     """A mistyped path under an existing folder is not sent anywhere."""
     looks_like_one = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source)
@@ -62,6 +76,7 @@ def _is_hub_id(source: str) -> bool:
 def _snapshot(source: str, *, offline: bool) -> Path | None:
     from huggingface_hub import constants, model_info, snapshot_download
 
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # Another plugin may have imported it before us.
     try:
         if not offline:  # This asks once. With no network, a download retries for half a minute.
             model_info(source, timeout=constants.HF_HUB_ETAG_TIMEOUT)

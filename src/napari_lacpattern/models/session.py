@@ -29,7 +29,7 @@ class Session:
 
         self._at_once = min(cpu_count(), _MOST_AT_ONCE) if blueprint.takes_tiles else 1
         self._batch = max(1, _BATCH_PX // max(blueprint.input_px, 256) ** 2)
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # Windows tracing ignores ORT_DISABLE_TELEMETRY.
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = cpu_count() - self._at_once + 1  # Each caller counts too.
         # Idle threads that spin would take the cores from the window and from the slide reader.
