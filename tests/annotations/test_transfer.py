@@ -72,7 +72,7 @@ def test_a_data_set_holds_only_what_a_person_vouched_for(mapped, tmp_path):
         values = np.concatenate([np.ravel(Image.open(path)) for path in folder.iterdir()])
         return dict(zip(*np.unique(values[values > 0], return_counts=True), strict=True))
 
-    write_dataset(out := tmp_path / "corrections", [mapped])
+    write_dataset(out := tmp_path / "corrections", [mapped], keep_names=True)
     assert pixels(out / "origins") == {State.DRAWN: 200 * 64, State.ACCEPTED: 100 * 64}
     assert sum(pixels(out / "masks").values()) == 300 * 64
     (record,) = json.loads((out / "dataset.json").read_bytes())["slides"].values()

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal
 from PIL import Image
 from pydantic import BaseModel, BeforeValidator, Field
 
-from napari_lacpattern.annotations.transfer import Source, export_annotations, exported_cells
+from napari_lacpattern.annotations.formats import annotation_bytes
+from napari_lacpattern.annotations.transfer import Source, exported_cells, exported_regions
 from napari_lacpattern.classes import CLASSES, ClassName
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.files import readable_up_to, replacing, require_free_folder
@@ -62,9 +63,13 @@ def write_dataset(
     *,
     source: Source = "corrections",
     mpp: float = 1.0,
+    keep_names: bool = False,
     progress: Progress = silent,
 ) -> int:
-    """Write the labelled parts of slides, and return the number of images."""
+    """Write the labelled parts of slides, and return the number of images.
+
+    Without `keep_names`, it holds no text that a person typed or that names a file.
+    """
     require_free_folder(folder)
     description = Description(
         mpp=mpp,
@@ -73,9 +78,10 @@ def write_dataset(
         origins={int(state): name for state, name in _ORIGINS.items()},
     )
     with replacing(folder) as scratch:
-        for part in ("images", "masks", "origins"):
+        for part in ("images", "masks", "origins", "annotations"):
             (scratch / part).mkdir(parents=True)
         for review in reviews:
+            description.slides[review.slide.fingerprint] = _record(review, keep_names)
             _write_slide(scratch, review, source, description, progress)
         if not description.images:
             raise UserError(f"{folder}: nothing to export; the slides have no {source}")
@@ -83,24 +89,35 @@ def write_dataset(
     return len(description.images)
 
 
+def _record(review: Review, keep_names: bool) -> SlideRecord:
+    slide, model, edits = review.slide, review.mapper.info, review.history.edits
+    record = SlideRecord(
+        case=review.workspace.case_of(slide.fingerprint),  # A random id, and not its name.
+        synthetic=slide.is_synthetic,
+        model=model.digest if model else None,
+        edits=[{"time": edit.time, "target": edit.target} for edit in edits],
+    )
+    if keep_names:
+        record.name = _as_text(slide.path.name)
+        record.model = _as_text(model.title) if model else None
+        for entry, edit in zip(record.edits, edits, strict=True):
+            entry.update(author=_as_text(edit.author), action=_as_text(edit.action))
+    return record
+
+
+def _as_text(name: str) -> str:
+    """JSON cannot hold the bytes of a file name that are not UTF-8."""
+    return name.encode(errors="replace").decode()
+
+
 def _write_slide(
     folder: Path, review: Review, source: Source, description: Description, progress: Progress
 ) -> None:
     slide, grid, mpp = review.slide, review.grid, description.mpp
     cells = exported_cells(review, source)
-    description.slides[slide.fingerprint] = SlideRecord(
-        name=slide.path.name,
-        case=review.workspace.case_of(slide.fingerprint),
-        synthetic=slide.is_synthetic,
-        model=review.mapper.info.title if review.mapper.info else None,
-        edits=[
-            {"time": e.time, "author": e.author, "action": e.action} for e in review.history.edits
-        ],
-    )
-    if cells.any():
-        export_annotations(
-            review, folder / "annotations" / f"{slide.fingerprint[:12]}.geojson", "geojson", source
-        )
+    if regions := exported_regions(review, "geojson", source):
+        outlines = annotation_bytes("geojson", regions, slide.require_mpp())
+        (folder / "annotations" / f"{slide.fingerprint[:12]}.geojson").write_bytes(outlines)
     boxes = [
         box
         for box in Box.of(slide.shape_at(mpp / slide.require_mpp())).tiles(round(_IMAGE_UM / mpp))

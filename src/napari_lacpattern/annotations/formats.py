@@ -15,7 +15,7 @@ from napari_lacpattern.annotations import asap, geojson, imagescope, limits
 from napari_lacpattern.annotations.shapes import Annotations, Shape, polygons_of
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError, one_line
-from napari_lacpattern.files import replacing
+from napari_lacpattern.files import require_replaceable, write_export
 
 _HEAD_BYTES = 65_536
 
@@ -68,18 +68,36 @@ def read_annotations(path: Path) -> Annotations:
 
 
 def write_annotations(
-    path: Path, format: str, regions: Mapping[Label, MultiPolygon], *, mpp: float
+    path: Path,
+    format: str,
+    regions: Mapping[Label, MultiPolygon],
+    *,
+    mpp: float,
+    force: bool = False,
 ) -> None:
     """Write regions, given in level-0 pixels, with their classes' names and colours."""
     if format not in FORMATS:
         raise UserError(f"{path}: {format!r} is not a format; use one of {', '.join(FORMATS)}")
-    if path.is_file() and path.stat().st_size and _format_of(path) is None:
-        raise UserError(f"{path}: not replaced, as it is not an annotation file")
+    data = annotation_bytes(format, regions, mpp)
+    require_annotations_replaceable(path, force=force)
+    write_export(path, data, force=force)
+
+
+def annotation_bytes(format: str, regions: Mapping[Label, MultiPolygon], mpp: float) -> bytes:
     valid = {label: _valid(region) for label, region in regions.items()}
     drawn = {label: region for label, region in valid.items() if not region.is_empty}
-    data = FORMATS[format].writer(drawn, mpp)
-    with replacing(path) as scratch:
-        scratch.write_bytes(data)
+    return FORMATS[format].writer(drawn, mpp)
+
+
+def require_annotations_replaceable(path: Path, *, force: bool = False) -> None:
+    """An annotation file may have any name, so a slip could name a slide. No force replaces one."""
+    try:
+        is_other = path.suffix.lower() not in SUFFIXES and path.is_file() and path.stat().st_size
+        if is_other and _format_of(path) is None:
+            raise UserError(f"{path}: not replaced, as it is not an annotation file")
+    except OSError as error:
+        raise UserError(f"{path}: cannot write: {one_line(error)}") from error
+    require_replaceable(path, force=force)
 
 
 def _format_of(path: Path) -> str | None:

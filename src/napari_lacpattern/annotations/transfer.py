@@ -93,20 +93,26 @@ def exported_cells(review: Review, source: Source) -> Bytes:
     return cells
 
 
-def export_annotations(
-    review: Review, path: Path, format: str, source: Source = "corrections"
-) -> None:
-    slide, mpp = review.slide, review.slide.require_mpp()
+def exported_regions(
+    review: Review, format: str, source: Source
+) -> dict[Label, shapely.MultiPolygon]:
+    """The outlines of `exported_cells`, in the pixels of this format."""
     labels = exported_cells(review, source) & LABEL_BITS
-    x, y = _origin(slide, format)
-    cell_px = review.grid.cell_um / mpp
-    regions = {
+    x, y = _origin(review.slide, format)
+    cell_px = review.grid.cell_um / review.slide.require_mpp()
+    return {
         label: affinity.translate(to_region(labels == label.value, cell_px), -x, -y)
         for label in classes_in(labels)
     }
-    if not regions:
-        raise UserError(f"{slide.path}: nothing to export; it has no {source}")
-    write_annotations(path, format, regions, mpp=mpp)
+
+
+def export_annotations(
+    review: Review, path: Path, format: str, source: Source = "corrections", *, force: bool = False
+) -> None:
+    """Without `force`, somebody's own file at `path` raises `NotReplacedError`."""
+    if not (regions := exported_regions(review, format, source)):
+        raise UserError(f"{review.slide.path}: nothing to export; it has no {source}")
+    write_annotations(path, format, regions, mpp=review.slide.require_mpp(), force=force)
 
 
 def _origin(slide: Slide, format: str) -> tuple[int, int]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from napari_lacpattern.annotations.dataset import write_dataset
-from napari_lacpattern.annotations.formats import FORMATS
+from napari_lacpattern.annotations.formats import FORMATS, require_annotations_replaceable
 from napari_lacpattern.annotations.mapping import UnknownLabelsError
 from napari_lacpattern.annotations.transfer import (
     export_annotations,
@@ -42,33 +43,54 @@ def export(arguments: Namespace, workspace: Workspace, progress: Progress) -> No
     if format not in (*FORMATS, "dataset"):
         raise UserError(f"--format {format}: use one of {', '.join(FORMATS)}, dataset")
 
-    def reviews() -> Iterator[Review]:
+    def reviews() -> Iterator[tuple[Path, Review]]:
         for path in paths:
             with Review.open(workspace, path) as review:
                 if len(paths) > 1 and not exported_cells(review, source).any():
                     complain(f"{path}: left out; it has no {source}")
                     continue
                 lacking = review.totals.mm2(State.WAITING, State.UNREAD, State.PROVISIONAL)
-                yield review
+                yield path, review
                 if source == "map" and lacking:
                     complain(f"{path}: {lacking:.1f} mm² has no final label yet, and is left out")
 
     if format == "dataset":
-        mpp = parse_mpp(arguments.image_mpp)
-        count = write_dataset(out, reviews(), source=source, mpp=mpp, progress=progress)
+        count = write_dataset(
+            out,
+            (review for _, review in reviews()),
+            source=source,
+            mpp=parse_mpp(arguments.image_mpp),
+            keep_names=arguments.keep_names,
+            progress=progress,
+        )
         print(f"Wrote {count} images to {out}")
         return
-    stems, target = [path.stem.casefold() for path in paths], None
-    for review in reviews():
-        target, stem = out, review.slide.path.stem
-        if len(paths) > 1 or out.is_dir() or arguments.out.endswith(("/", os.sep)):
-            if stems.count(stem.casefold()) > 1:
-                stem += f"-{review.slide.fingerprint[:8]}"
-            target = out / (stem + FORMATS[format].suffix)
-        export_annotations(review, target, format, source)
-        print(f"Wrote {target}")
+    targets, target = _targets(workspace, paths, arguments.out, FORMATS[format].suffix), None
+    for path in paths:  # All are checked before any is written.
+        try:
+            require_annotations_replaceable(targets[path], force=arguments.force)
+        except UserError:
+            with Review.open(workspace, path) as review:
+                if exported_cells(review, source).any():
+                    raise
+    for path, review in reviews():
+        export_annotations(review, target := targets[path], format, source, force=arguments.force)
+        print(printable(f"Wrote {target}"))
     if target is None:
         raise UserError(f"{out}: nothing to export; the slides have no {source}")
+
+
+def _targets(workspace: Workspace, paths: list[Path], out: str, suffix: str) -> dict[Path, Path]:
+    if len(paths) == 1 and not (Path(out).is_dir() or out.endswith(("/", os.sep))):
+        return {paths[0]: Path(out)}
+    stems, targets = Counter(path.stem.casefold() for path in paths), {}
+    for path in paths:
+        stem = path.stem
+        if stems[stem.casefold()] > 1:
+            with workspace.open_slide(path) as slide:
+                stem += f"-{slide.fingerprint[:8]}"
+        targets[path] = Path(out, stem + suffix)
+    return targets
 
 
 def _choice(text: str) -> tuple[str, Label | None]:

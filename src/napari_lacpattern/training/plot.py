@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.files import replacing
+from napari_lacpattern.files import write_export
 from napari_lacpattern.training.metrics import Confusion, Curve
 
 if TYPE_CHECKING:
@@ -19,7 +20,11 @@ SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 
 def write_plot(
-    path: Path, title: str, confusion: Confusion, curves: dict[str, dict[Label, Curve]]
+    path: Path,
+    title: str,
+    confusion: Confusion,
+    curves: dict[str, dict[Label, Curve]],
+    force: bool = False,
 ) -> None:
     from matplotlib.figure import Figure
 
@@ -30,8 +35,8 @@ def write_plot(
     _draw_confusion(figure.add_subplot(1, 1 + len(curves), 1), confusion)
     for place, (name, by_class) in enumerate(curves.items(), 2):
         _draw_curves(figure.add_subplot(1, 1 + len(curves), place, title=name), by_class)
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=120)
+    figure.savefig(picture := io.BytesIO(), format=path.suffix[1:].lower(), dpi=120)
+    write_export(path, picture.getvalue(), force=force)
 
 
 def _draw_confusion(axes: Axes, confusion: Confusion) -> None:

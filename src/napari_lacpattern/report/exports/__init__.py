@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.files import replacing
+from napari_lacpattern.files import write_export
 from napari_lacpattern.report.document import Document
 from napari_lacpattern.report.exports import page, table, text
 
@@ -33,7 +33,6 @@ def export_for(path: Path) -> Export:
     return EXPORTS[path.suffix.lower()]
 
 
-def write_report(document: Document, path: Path) -> None:
-    data = export_for(path).render(document)
-    with replacing(path) as scratch:
-        scratch.write_bytes(data)
+def write_report(document: Document, path: Path, force: bool = False) -> None:
+    """Without `force`, somebody's own file at `path` raises `NotReplacedError`."""
+    write_export(path, export_for(path).render(document), force=force)
