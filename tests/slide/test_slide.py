@@ -22,7 +22,7 @@ PIXELS = samples.stained((1303, 2051))
 
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
-    """Its sides are no multiples of 4, so tiffslide finds downsamples such as 4.007."""
+    """Its sides are no multiples of 4, so their ratios are such as 4.007."""
     return samples.write_slide(tmp_path_factory.mktemp("s") / "odd.svs", PIXELS, 0.5, (1, 4, 16))
 
 
@@ -114,7 +114,7 @@ def test_icc_profiles_are_not_applied(tmp_path):
 def test_a_bad_tile_costs_only_its_own_area(tmp_path):
     samples.damage_tile(path := samples.block_slide(tmp_path / "a.svs"), 0)
     slide, reader = Slide(path), OpenSlideReader(path)
-    with pytest.raises(UnreadError, match="a.svs.*tiffslide"):
+    with pytest.raises(UnreadError, match="a.svs.*tifffile"):
         slide.read(Box(0, 0, 9, 9), 1)
     with pytest.raises(openslide.OpenSlideError):
         reader.read(0, Box(0, 0, 9, 9))
@@ -158,7 +158,7 @@ def test_ordinary_microscopy_files_are_left_to_napari(tmp_path, path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.svs", b"", "tiffslide"),
+        ("a.svs", b"", "tifffile"),
         ("a.mrxs", b"junk", "OpenSlide"),
         ("a.doc", b"", "not a slide format"),
     ],

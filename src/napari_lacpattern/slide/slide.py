@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,6 +17,7 @@ from PIL import Image
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.geometry import Box, Bytes, Rect
 from napari_lacpattern.slide.formats import open_reader
+from napari_lacpattern.slide.identity import identity
 from napari_lacpattern.slide.pixel_size import PixelSizeError, parse_mpp, plausible_mpp
 
 MAX_SIDE_PX = 2_000_000
@@ -43,7 +46,9 @@ class Slide:
         if max(self.width, self.height) > MAX_SIDE_PX:
             raise UserError(f"{self.path}: more than {MAX_SIDE_PX:,} pixels a side")
         self.mpp = given or plausible_mpp(self.reader.stated_mpp)
-        self.downsamples = [self._downsample(*size) for size in self.reader.level_sizes]
+        self.downsamples = self.reader.downsamples
+        self.left_out = tuple(self.reader.left_out)
+        """Phrases for what the file holds that is in none of its scenes, such as focal planes."""
 
     def __enter__(self) -> Self:
         return self
@@ -55,8 +60,21 @@ class Slide:
         self._close()
 
     @cached_property
+    def identity(self) -> str:
+        """It follows the scan's size and pixels, and no name, description or label."""
+        with self._reading():
+            return identity((self.width, self.height), self.reader.samples())
+
+    @cached_property
     def fingerprint(self) -> str:
-        return self.reader.fingerprint()
+        """The key of its review: its identity, unless a workspace sets the key that it knows."""
+        return self.identity
+
+    @cached_property
+    def released_fingerprint(self) -> str | None:
+        """The key that version 0.1 gave the file, or None if that read another image of it."""
+        with self._reading():
+            return self.reader.released_fingerprint()
 
     @property
     def is_synthetic(self) -> bool:
@@ -118,14 +136,6 @@ class Slide:
     def shape_at(self, downsample: float) -> tuple[int, int]:
         return max(1, round(self.height / downsample)), max(1, round(self.width / downsample))
 
-    def _downsample(self, width: int, height: int) -> float:
-        """Levels are cut to whole pixels, so a ratio such as 4.0002 means exactly 4."""
-        ratio = (self.width + self.height) / (width + height)
-        for exact in (2 ** round(math.log2(ratio)), round(ratio)):
-            if max(abs(self.width / exact - width), abs(self.height / exact - height)) <= 1:
-                return float(exact)
-        return ratio
-
     def _resample(self, level: int, box: Box, scale: float) -> Bytes:
         if abs(scale - 1) < 1e-9:
             return self._read_level(level, box)
@@ -150,8 +160,13 @@ class Slide:
         return _padded(pixels, inside, box, cv2.BORDER_REPLICATE)
 
     def _read_stored(self, level: int, box: Box) -> Bytes:
-        try:
+        with self._reading():
             return self.reader.read(level, box)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:  # Each codec has errors of its own.
             cause = f"{self.reader.name}: {one_line(error)}"
             raise UnreadError(f"{self.path}: part of it cannot be read ({cause})") from error

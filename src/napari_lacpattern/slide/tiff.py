@@ -1,80 +1,187 @@
-"""The TIFF family, through tiffslide."""
+"""The TIFF family, through tifffile."""
 
 from __future__ import annotations
 
+import contextlib
+import logging
 import math
-import warnings
+from collections.abc import Iterator
+from functools import cached_property, partial
 from pathlib import Path
 
+import cv2
 import numpy as np
-import tiffslide
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
 
 from napari_lacpattern.geometry import Box, Bytes
+from napari_lacpattern.slide import colours, scales
+from napari_lacpattern.slide.identity import Stored
 from napari_lacpattern.slide.reader import Reader
-from napari_lacpattern.slide.tiles import plain_page, read_tiles
+from napari_lacpattern.slide.scenes import sort_images
+from napari_lacpattern.slide.tiff_tags import description, stated_scale
+from napari_lacpattern.slide.tiles import Level, Page
+from napari_lacpattern.slide.vendor import OpenSlideReader
 
-# It concerns vendor fields that we do not use.
-warnings.filterwarnings("ignore", "hamamatsu-format metadata parsing")
+# Its remarks on odd tags mean nothing to users, and what cannot be read is raised.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+_LARGEST_FIELD_PX = 8192
 
 
 class TiffReader(Reader):
-    name = "tiffslide"
+    name = "tifffile"
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        # An open file, because tiffslide would take a name with "::" or "*" for a URL or a glob.
-        self._file = path.open("rb")
-        try:
-            self._slide = tiffslide.TiffSlide(self._file)
-            self._read_metadata()
-        except BaseException:
-            self._file.close()
-            raise
+    def __init__(self, path: Path, scene: int = 0) -> None:
+        super().__init__(path, scene)
+        with contextlib.ExitStack() as files:
+            self._tiff = files.enter_context(TiffFile(path))
+            scans, others, self.left_out = sort_images(self._tiff)
+            self.scenes = len(scans)
+            self._image = scans[min(scene, len(scans) - 1)]
+            # tifffile does not see that padded levels belong to the image.
+            loose = [level for other in others for level in other.levels] if not scans[1:] else []
+            self._find_levels(loose)
+            for file in {page.parent.filehandle for level in self._levels for page in level.pages}:
+                file.open()  # tifffile closes the other files of an OME-TIFF set.
+                file.set_lock(True)
+                files.callback(file.close)
+            self._files = files.pop_all()
+        base = self._levels[0]
+        self.level_sizes = [level.size for level in self._levels]
+        self.stated_mpp, self.description = self._image.stated_mpp, description(base.key)
+        if base.tile[0] == base.tile[1] and 200 <= base.tile[0] <= 1024:
+            self.chunk_px = base.tile[0]
 
-    def _read_metadata(self) -> None:
-        fields = self._slide.properties
-        series = self._slide.ts_tifffile.series[fields["tiffslide.series-index"]]
-        channels = dict(zip(series.axes, series.shape, strict=True))
-        if series.dtype != np.uint8 or channels.get("S", channels.get("C", 1)) not in (3, 4):
-            raise ValueError("not an 8-bit colour image")
-        self.level_sizes = self._slide.level_dimensions
-        self.stated_mpp = fields["tiffslide.mpp-x"], fields["tiffslide.mpp-y"]
-        if series.kind == "ome":
-            self.stated_mpp = _ome_mpp(self._slide.ts_tifffile.ome_metadata) or self.stated_mpp
-        self.description = fields["tiffslide.comment"] or ""
-        self.scan_origin_px = fields["tiffslide.bounds-x"] or 0, fields["tiffslide.bounds-y"] or 0
-        # tiffslide composes some formats, such as SCN, from several series.
-        is_one_series = not fields.get("tiffslide.series-composition")
-        self._pages = [plain_page(level) for level in series.levels] if is_one_series else []
-        if self._pages and (page := self._pages[0]) and 200 <= page.tilewidth <= 1024:
-            self.chunk_px = page.tilewidth
-        self._slide.ts_tifffile.filehandle.set_lock(True)
+    @property
+    def downsamples(self) -> list[float]:
+        return self._downsamples
+
+    @property
+    def is_whole_slide(self) -> bool:
+        """Whether it is a tiled or very large colour picture, and no microscope's stack."""
+        base = self._levels[0]
+        is_large = base.key.is_tiled or max(base.size) > _LARGEST_FIELD_PX
+        is_stack = len(self._image.series) > 1 and len(self._levels) == 1
+        return is_large and len(base.pages) == 1 and not is_stack
 
     def read(self, level: int, box: Box) -> Bytes:
-        if self._pages and (page := self._pages[level]):
-            return read_tiles(page, box)
-        # tiffslide divides by its own downsample and rounds down; this undoes exactly that.
-        downsample = self._slide.level_downsamples[level]
-        x, y = (math.ceil(side * downsample + 1e-6) if level else side for side in box[1::-1])
-        pixels = self._slide.read_region((x, y), level, box.shape[::-1], as_array=True)
-        return np.ascontiguousarray(pixels[..., :3], np.uint8)
+        pixels = self._read_stored(level, box)
+        return colours.from_ycbcr(pixels) if self._is_ycbcr(level) else pixels
+
+    def samples(self) -> Iterator[bytes]:
+        for page in self._levels[0].pages:
+            yield from stored(page, Path(page.parent.filehandle.path)).samples()
 
     def close(self) -> None:
-        self._slide.close()
-        self._file.close()
+        self._files.close()
 
+    def released_fingerprint(self) -> str | None:
+        series = self._image.series
+        is_first = self._image.planes > 1 or self._levels[0].pages[0] is series[0]
+        if self.scene or series is not self._tiff.series[0] or not is_first:
+            return None
+        if series.kind == "ndpi" and self._image.planes > 1:
+            with contextlib.closing(OpenSlideReader(self.path)) as reader:
+                return reader.released_fingerprint()
+        return super().released_fingerprint()
 
-def _ome_mpp(xml: str | None) -> tuple[float, float] | None:
-    """OME-TIFF keeps the pixel size in its XML, where tiffslide does not look."""
-    from defusedxml.ElementTree import fromstring
+    def _find_levels(self, loose: list[Level]) -> None:
+        base, *coarser = self._image.levels
+        if not any(base.pages[0].databytecounts):
+            raise ValueError("it holds no pixels")
+        found = {1.0: base}
+        for number, level in enumerate(coarser, 1):
+            padded = self._padded_scale(level, number)
+            found.setdefault(padded or scales.downsample_of(base.size, level.size), level)
+        for level in loose:
+            if level.key.is_reduced and (padded := self._padded_scale(level, 0)):
+                found.setdefault(padded, level)
+        self._downsamples = sorted(found)
+        self._levels = [found[downsample] for downsample in self._downsamples]
 
-    pixels = fromstring(xml).find(".//{*}Pixels")
-    microns = {"nm": 1e-3, "µm": 1, "um": 1, "mm": 1e3}
-    try:
-        width, height = (
-            float(pixels.attrib[key]) * microns[pixels.get(f"{key}Unit", "µm")]
-            for key in ("PhysicalSizeX", "PhysicalSizeY")
-        )
-    except (KeyError, ValueError):
+    def _padded_scale(self, level: Level, number: int) -> float | None:
+        """The scale of a level whose size may have been rounded up to whole tiles."""
+        base = self._image.levels[0]
+        is_whole_tiles = level.key.is_tiled and not np.mod(level.size, level.tile).any()
+        if not (is_whole_tiles or self._image.series.kind == "philips"):
+            return None
+        stated = stated_scale(self._tiff, base.key, level.key, number)
+        if scale := scales.stated_downsample(base.size, level.size, level.tile, stated):
+            return scale
+        ratios = np.divide(base.size, level.size)
+        if scales.misfit_px(base.size, level.size, ratios.mean()) <= 1.5:
+            return None
+        halvings = math.ceil(math.log2(ratios.max()))
+        return scales.stated_downsample(base.size, level.size, level.tile, 2.0**halvings)
+
+    def _read_stored(self, level: int, box: Box) -> Bytes:
+        return self._levels[level].read(box, partial(self._absent, level))
+
+    def _absent(self, level: int, box: Box) -> Bytes | None:
+        """A tile may be left out because nothing was scanned there, or it may have been lost."""
+        if any(self._held(level, box, finer).any() for finer in range(level)):
+            pixels = self._read_stored(level - 1, self._same_area(level, box, level - 1))
+            return np.asarray(cv2.resize(pixels, box.shape[::-1], interpolation=cv2.INTER_AREA))
+        for coarser in range(level + 1, len(self._levels)):
+            # Less its rim, into which the neighbours' tissue bleeds.
+            inner = self._same_area(level, self._whole_tile(level, box), coarser).grown(-4)
+            if min(inner.shape) <= 0:
+                break
+            if self._held(coarser, inner, coarser).all():
+                if colours.shows_tissue(self.read(coarser, inner)):
+                    raise ValueError("a tile with tissue is missing")
+                break
         return None
-    return width, height
+
+    def _whole_tile(self, level: int, box: Box) -> Box:
+        own = self._levels[level]
+        (width, height), (row, column, *_) = own.tile, own.tiles_under(box)
+        return Box.of((height, width), row * height, column * width).clipped(own.box)
+
+    def _same_area(self, level: int, box: Box, other: int) -> Box:
+        area = box.rect(self._downsamples[level]).cells(self._downsamples[other])
+        return area.clipped(self._levels[other].box)
+
+    def _held(self, level: int, box: Box, other: int) -> np.ndarray:
+        """Which of the other level's tiles in this area are stored."""
+        own, area = self._levels[other], self._same_area(level, box, other)
+        return np.zeros(0, bool) if area.is_empty else own.stored[own.tiles_under(area).slices]
+
+    def _is_ycbcr(self, level: int) -> bool:
+        base, own = self._levels[0].key, self._levels[level].key
+        if own.compression == COMPRESSION.JPEG and own.photometric == PHOTOMETRIC.YCBCR:
+            return False  # The decoder has converted it.
+        return own.compression == base.compression and self._base_is_ycbcr
+
+    @cached_property
+    def _base_is_ycbcr(self) -> bool:
+        def looks() -> Iterator[Bytes]:
+            for box in self._levels[0].telling_boxes(256):
+                with contextlib.suppress(Exception):  # Whoever needs a bad tile will be told.
+                    pixels = self._levels[0].read(box)
+                    yield pixels
+
+        return colours.is_ycbcr(looks())
+
+
+def stored(page: Page, path: Path) -> Stored:
+    return Stored(path, page.dataoffsets, page.databytecounts, page.compression != COMPRESSION.NONE)
+
+
+class StitchedReader(OpenSlideReader):
+    """A maker's TIFF that takes more than its tags to read, such as Ventana's overlapping tiles."""
+
+    def samples(self) -> Iterator[bytes]:
+        with TiffFile(self.path) as tiff:
+            pages = [page.aspage() for page in tiff.pages]
+            # Ventana's label may be the larger.
+            levels = [page for page in pages if "level=" in page.description] or pages
+            yield from stored(max(levels, key=lambda page: page.size), self.path).samples()
+
+    def released_fingerprint(self) -> str | None:
+        """Unless it was named .bif, its tiles were then laid side by side, overlap and all."""
+        if self.path.suffix.lower() != ".bif":
+            with TiffFile(self.path) as tiff:
+                if tiff.series[0].shape[1::-1] != self.level_sizes[0]:
+                    return None
+        return super().released_fingerprint()

@@ -28,7 +28,7 @@ class Tissue(NamedTuple):
     """False if some area could not be read. It is then in the mask, as it may not be glass."""
 
 
-def find_tissue(slide: Slide, grid: Grid) -> Tissue:
+def find_tissue(slide: Slide, grid: Grid, version: int = VERSION) -> Tissue:
     if not slide.is_brightfield:
         raise UserError(f"{slide.path}: not a brightfield slide; it can be viewed but not graded")
     overview = np.full((*grid.shape, 3), 255, np.uint8)
@@ -48,7 +48,7 @@ def find_tissue(slide: Slide, grid: Grid) -> Tissue:
 
     for box in grid.box.tiles(2048):
         read(box)
-    return Tissue(territory(overview, grid.cell_um) | unread, not unread.any())
+    return Tissue(_METHODS[version](overview, grid.cell_um) | unread, not unread.any())
 
 
 def territory(overview: Bytes, cell_um: float) -> Mask:
@@ -91,3 +91,6 @@ def _without_small(mask: Mask, min_cells: float) -> Mask:
     return np.asarray(
         mask & (stats[:, cv2.CC_STAT_AREA] >= min_cells).take(np.asarray(pieces, np.int32))
     )
+
+
+_METHODS = {1: territory}
