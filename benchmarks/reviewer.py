@@ -17,7 +17,6 @@ from napari_lacpattern.classes import CLASSES, PATTERNS
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.report.report import measured_percent
 from napari_lacpattern.review.learning import learn
-from napari_lacpattern.review.regions import largest_pieces
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.synthetic import DrawnSlide, draw_slide
@@ -35,7 +34,7 @@ def errors(review: Review, drawn: DrawnSlide, learning: bool) -> Iterator[float]
         if error <= GOAL_POINTS:
             return
         wrong = (review.labels() != truth) & review.tissue
-        regions = [(p, c) for c in CLASSES for p in largest_pieces(wrong & (truth == c), 1)]
+        regions = [(samples.largest_piece(wrong & (truth == c)), c) for c in CLASSES]
         review.paint(*max(regions, key=lambda region: region[0].mask.sum()))
         if learning:
             learn(review)

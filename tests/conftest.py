@@ -66,6 +66,12 @@ def tile_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """A file in ANORAK's format, whose weights are made up."""
+    return samples.anorak_checkpoint(tmp_path_factory.mktemp("models") / "made-up.h5")
+
+
+@pytest.fixture(scope="session")
 def mapped_folder(drawn_path, quick_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("mapped")
     with Workspace(folder) as workspace, Review.open(workspace, drawn_path) as review:

@@ -63,6 +63,12 @@ def rectangle(top, left, bottom, right):
     return Patch(box, np.ones(box.shape, bool))
 
 
+def largest_piece(mask):
+    _, pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    largest = np.bincount(pieces[mask], minlength=1).argmax()
+    return Patch.trimmed(Box.of(mask.shape), mask & (pieces == largest))
+
+
 def damage_tile(path, index, page=0):
     with tifffile.TiffFile(path) as tiff:
         offset = tiff.pages[page].dataoffsets[index]
@@ -105,6 +111,33 @@ def save_as_wsinfer(module, folder, **config):
         torch.jit.save(torch.jit.script(module.eval()), folder / "torchscript_model.pt")
     (folder / "config.json").write_text(json.dumps(PUBLISHED_CONFIG | config))
     return folder
+
+
+def anorak_checkpoint(path, first_number=0):
+    """Made-up weights in Keras' layout. Those that Keras names count from `first_number`."""
+    import h5py
+
+    from napari_lacpattern.models.anorak_layers import BatchNorm, Convolution, layers
+
+    random = np.random.default_rng(0)
+    with h5py.File(path, "w") as file:
+        for name, layer in layers(7).items():
+            if isinstance(layer, BatchNorm):
+                ones, small = np.ones(layer.channels), random.normal(0, 0.1, layer.channels)
+                gain = ones * (0.3 if name.endswith("2c") else 1)
+                arrays = {"gamma": gain, "beta": small, "mean": small[::-1], "variance": ones}
+            else:
+                shape = (layer.side, *layer) if isinstance(layer, Convolution) else layer
+                arrays = {"kernel": random.normal(0, np.prod(shape[:-1]) ** -0.5, shape)}
+                arrays |= {} if isinstance(layer, Convolution) else {"bias": np.zeros(shape[-1])}
+            kind, _, number = name.rpartition("_")
+            if number.isdigit():
+                name = f"{kind}_{int(number) + first_number}".removesuffix("_0")
+            group = file.create_group(f"model_weights/{name}")
+            group.attrs["weight_names"] = [f"{name}/{part}:0".encode() for part in arrays]
+            for part, values in arrays.items():
+                group[f"{name}/{part}:0"] = values.astype(np.float32)
+    return path
 
 
 def exports_of(network):

@@ -11,7 +11,6 @@ from pathlib import Path
 from napari_lacpattern.classes import Label
 from napari_lacpattern.files import machine_cache, replacing
 from napari_lacpattern.geometry import Grid
-from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.models.built_in import BUILT_IN_ENCODER
 from napari_lacpattern.models.card import CARD
 from napari_lacpattern.models.hub import NotServedError
@@ -27,7 +26,7 @@ from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.reader import file_fingerprint
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.synthetic import DrawnSlide, draw_slide
-from napari_lacpattern.training.fields import Field, Labelled
+from napari_lacpattern.training.fields import Field, Labelled, labelled_image
 from napari_lacpattern.training.recipes import Options, train
 
 TRAINING_SEED = 1
@@ -65,7 +64,7 @@ def drawn_field(drawn: DrawnSlide, path: Path) -> Field:
     @contextlib.contextmanager
     def opened() -> Iterator[Labelled]:
         with Slide(path) as slide:
-            yield Labelled(slide, Grid(drawn.mpp, drawn.truth.shape), drawn.truth, SlideCache())
+            yield labelled_image(slide, Grid(drawn.mpp, drawn.truth.shape), drawn.truth)
 
     drawn.save(path)
     return Field(path.name, opened, file_fingerprint(path), synthetic=True)

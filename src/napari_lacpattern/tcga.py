@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import pooch
-
+from napari_lacpattern.downloads import download
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import machine_cache
 from napari_lacpattern.progress import Progress, silent
@@ -16,26 +15,8 @@ HASH = "md5:55610db3f3c1a8f5917959a257d3a355"
 SIZE = 42_939_241
 
 
-class _Bar:
-    """The part of tqdm's interface that pooch uses."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress, self._done, self.total = progress, 0, SIZE
-
-    def update(self, size: int) -> None:
-        self._done += size
-        self._progress("Downloading", self._done, self.total or SIZE)
-
-    def reset(self) -> None:
-        self._done = 0
-
-    def close(self) -> None:
-        pass
-
-
 def fetch_tcga_slide(progress: Progress = silent) -> Path:
-    downloader = pooch.HTTPDownloader(progressbar=_Bar(progress), chunk_size=2**16, timeout=30)
     try:
-        return Path(pooch.retrieve(URL, HASH, NAME, machine_cache(), downloader=downloader))
+        return download(URL, HASH, SIZE, machine_cache() / NAME, progress)
     except (OSError, ValueError) as error:
         raise UserError(f"{NAME}: could not be downloaded: {one_line(error)[:120]}") from error

@@ -4,7 +4,7 @@ import pytest
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.models.model import load_model
-from napari_lacpattern.training.comparison import train_and_compare
+from napari_lacpattern.training.comparison import Plan
 from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.recipes import Options, train
 from napari_lacpattern.training.split import hold_out
@@ -41,9 +41,9 @@ def test_only_insisting_costs_a_class_and_never_the_second_last():
 def test_both_models_are_scored_on_a_slide_that_neither_saw(three_slides, tiny_encoder, tmp_path):
     options = Options(encoder=tiny_encoder)
     train(three_slides[1:], tmp_path / "old", options)
-    result = train_and_compare(
-        three_slides, tmp_path / "new", load_model(tmp_path / "old"), options
-    )
+    plan = Plan.of(three_slides, load_model(tmp_path / "old"))
+    assert plan.as_text() == "To train on: patient1.png, patient2.png.\nTo test on: patient0.png."
+    result = plan.run(tmp_path / "new", options)
     assert result.held_out
     for evaluation in (result.new, result.current):
         assert [name for name, _ in evaluation.slides] == ["patient0.png"]
@@ -54,6 +54,6 @@ def test_both_models_are_scored_on_a_slide_that_neither_saw(three_slides, tiny_e
 
 def test_one_case_is_said_to_prove_nothing(three_slides, tiny_encoder, tmp_path):
     fields = [replace(field, case="one") for field in three_slides[:2]]
-    result = train_and_compare(fields, tmp_path / "new", None, Options(encoder=tiny_encoder))
+    result = Plan.of(fields, None).run(tmp_path / "new", Options(encoder=tiny_encoder))
     assert (result.held_out, result.current) == (False, None)
     assert result.as_text().startswith("Nothing could be held out")

@@ -42,7 +42,9 @@ def predict(arguments: Namespace, workspace: Workspace, progress: Progress) -> i
     paths, device = named_slides(workspace, arguments.slides, arguments.mpp), arguments.device
     if arguments.scheduler:
         device = "cpu"  # The GPUs are the workers'; here the model is only identified.
-    load = functools.cache(functools.partial(load_model, device=choose_device(device)))
+    load = functools.cache(
+        functools.partial(load_model, device=choose_device(device), progress=progress)
+    )
     if arguments.model:  # So that a bad model is one error, and not one a slide.
         load(arguments.model, votes=arguments.votes or 9)
 

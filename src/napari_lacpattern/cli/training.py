@@ -23,7 +23,7 @@ def train(arguments: Namespace, workspace: Workspace, progress: Progress) -> Non
 
 def evaluate(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
     fields = find_fields(workspace, arguments.data, arguments.mpp)
-    model = load_model(arguments.model, device=arguments.device)
+    model = load_model(arguments.model, device=arguments.device, progress=progress)
     scores = evaluation.evaluate(model, fields, progress)
     if arguments.plot:
         scores.plot(arguments.plot)

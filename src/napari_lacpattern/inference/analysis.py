@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_TILES_A_CORE = 8  # In one step of about half a second, which a pan may have to wait for.
-
 
 class Job(NamedTuple):
     network: int
@@ -94,6 +92,9 @@ class Analysis:
             for row, column in np.argwhere(tally.blocks_with(tally.waiting)).tolist()
         ]
 
+    def jobs_over(self, cells: Mask) -> list[Job]:
+        return [job for job in self.jobs() if cells[self.cells_under(job).slices].any()]
+
     def cells_under(self, job: Job) -> Box:
         tally = self.prediction.tallies[job.network]
         return tally.cells_under(job.block).clipped(self.prediction.grid.box)
@@ -128,7 +129,7 @@ class Analysis:
                 if not tally.lattice.tiled:
                     sites = np.ones_like(sites)
                 elif in_steps:
-                    sites = _next_step(sites, self.model.device)
+                    sites = _next_step(sites, network)
                 try:
                     votes = self._predict(network, job.block, sites)
                     self.prediction.add(tally, job.block, sites, votes)
@@ -186,11 +187,11 @@ def in_parallel(
     return [future.result() for future in futures]
 
 
-def _next_step(pending: Mask, device: str) -> Mask:
+def _next_step(pending: Mask, network: Network) -> Mask:
     step = np.zeros_like(pending)
     step[FIRST_PASS] = pending[FIRST_PASS]
     if not step.any():
-        most = _TILES_A_CORE * cpu_count() if device == "cpu" else None
+        most = network.tiles_a_core * cpu_count() if network.runner.device == "cpu" else None
         step.flat[np.flatnonzero(pending)[:most]] = True
     return step
 

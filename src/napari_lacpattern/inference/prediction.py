@@ -13,6 +13,7 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Bytes, Floats, Grid, Mask
 from napari_lacpattern.inference.cache import Block, BlockStore, SlideCache
 from napari_lacpattern.inference.cells import State
+from napari_lacpattern.inference.pieces import sift
 from napari_lacpattern.inference.tally import Tally
 from napari_lacpattern.models.model import ModelInfo
 from napari_lacpattern.models.network import Votes
@@ -28,19 +29,33 @@ class Prediction:
 
     changed = Signal(Box)
 
-    def __init__(self, model: ModelInfo, grid: Grid, tissue: Mask, cache: SlideCache) -> None:
+    def __init__(
+        self,
+        model: ModelInfo,
+        grid: Grid,
+        tissue: Mask,
+        cache: SlideCache,
+        *,
+        only: Mask | None = None,
+    ) -> None:
+        """With `only`, just that part of the tissue is mapped."""
         self.model, self.grid, self.cache = model, grid, cache
         self.classes = model.classes
         self.lock = threading.RLock()
         self.tallies = [Tally(x, grid, cache.store("votes", x.key)) for x in model.lattices]
-        self._aim_at(tissue)
+        self._smallest = {label: mm2 / grid.cell_mm2 for label, mm2 in model.smallest_mm2}
+        self._aim_at(tissue, only)
         finished = self._finished_map().get()
+        self._voted: Bytes = (
+            np.full(grid.shape, State.WAITING, np.uint8) if finished is None else finished.copy()
+        )
+        self.cells: Bytes = self._voted.copy() if self._smallest else self._voted
+        """The votes' winners, without the pieces that the model holds too small."""
         if finished is not None:
-            self.cells: Bytes = finished.copy()
             for tally in self.tallies:
                 tally.ran[:] = tally.wanted
+            self._sift(grid.box)
             return
-        self.cells = np.full(grid.shape, State.WAITING, np.uint8)
         for tally in self.tallies:
             for row, column in np.argwhere(tally.blocks_with(tally.wanted)).tolist():
                 tally.load((row, column))
@@ -100,29 +115,37 @@ class Prediction:
         """Bring `cells` up to date with the votes."""
         box = box.clipped(self.grid.box)
         for part in box.tiles(_TILE):
-            if self._tissue[part.slices].any():
+            if self._wanted[part.slices].any():
                 with self.lock:
-                    self.cells[part.slices] = self._compose(part)
-        self.changed.emit(box)
+                    self._voted[part.slices] = self._compose(part)
+        self.changed.emit(self._sift(box))
 
     def keep_if_finished(self) -> None:
         """Cache the whole map, so that the slide opens without its blocks being read."""
         with self.lock:
             if any((tally.wanted & ~tally.ran).any() for tally in self.tallies):
                 return
-            if ((self.cells < State.FINAL) & self._tissue).any():
+            if ((self._voted < State.FINAL) & self._wanted).any():
                 return  # Another thread has yet to draw its block, and will come here after it.
-            store, cells = self._finished_map(), self.cells.copy()
+            store, cells = self._finished_map(), self._voted.copy()
         if store.get() is None:
             store.put(cells)
 
-    def _aim_at(self, tissue: Mask) -> None:
+    def _aim_at(self, tissue: Mask, only: Mask | None = None) -> None:
         self._tissue = tissue.copy()
+        self._wanted = self._tissue if only is None else only
         for tally in self.tallies:
-            tally.want(tissue)
+            tally.want(self._wanted)
+
+    def _sift(self, box: Box) -> Box:
+        """Follow new votes in `box`. Returns where `cells` may have changed."""
+        if not self._smallest or box.is_empty:
+            return box
+        with self.lock:
+            return sift(self._voted, self.cells, self._wanted, self._tissue, box, self._smallest)
 
     def _finished_map(self) -> BlockStore:
-        tissue = hashlib.sha256(np.packbits(self._tissue).data).hexdigest()[:16]
+        tissue = hashlib.sha256(np.packbits(self._wanted).data).hexdigest()[:16]
         return self.cache.store("map", f"{self.model.digest}-{tissue}")
 
     def _compose(self, box: Box) -> Bytes:

@@ -25,6 +25,9 @@ class Tally:
     def __init__(self, lattice: Lattice, grid: Grid, store: BlockStore) -> None:
         self.lattice, self.store = lattice, store
         self._scale = grid.cell_um / lattice.cell_um
+        self._halo = lattice.halo * lattice.detail
+        self._marks = (slice(self._halo, -self._halo or None, lattice.detail),) * 2
+        """Where a stored block notes its sites."""
         self.blocks = tuple(math.ceil(side * self._scale / lattice.block) for side in grid.shape)
         self._box = Box.of([count * lattice.block for count in self.blocks])
         self.wanted: Mask = np.zeros(self._box.shape, bool)
@@ -71,12 +74,13 @@ class Tally:
 
     def hold(self, block: Block, stored: Votes | None) -> None:
         self._loaded[block] = stored
-        inner = slice(self.lattice.halo, -self.lattice.halo or None)
-        self.ran[self.sites_of(block).slices] = stored is not None and stored[inner, inner, -1] > 0
+        self.ran[self.sites_of(block).slices] = stored is not None and stored[*self._marks, -1] > 0
 
     def total_with(self, block: Block, sites: Mask, votes: Votes) -> Votes:
         """What there is to store for the block, once these new votes are counted."""
-        total = np.dstack([votes, np.pad(sites, self.lattice.halo)])
+        voters = np.zeros(votes.shape[:2], bool)
+        voters[self._marks] = sites
+        total = np.dstack([votes, voters])
         held = self._loaded.get(block)
         if held is not None:
             total += held
@@ -84,14 +88,14 @@ class Tally:
 
     def cells_under(self, block: Block) -> Box:
         """The map cells that this block's votes can change."""
-        return self.sites_of(block).grown(self.lattice.halo + 1).rect(1).cells(self._scale)
+        return self._answers_of(block).grown(1).rect(1).cells(self._scale * self.lattice.detail)
 
     def probabilities(self, cells: Box) -> Floats:
         """(classes, rows, columns) at these map cells, interpolated. Zero where nothing voted."""
         # Positions are rounded on the whole slide's scale, so they are the same from any box.
+        scale = self._scale * self.lattice.detail
         ys, xs = (
-            np.round(((np.arange(part.start, part.stop) + 0.5) * self._scale - 0.5) * _SUBCELL)
-            / _SUBCELL
+            np.round(((np.arange(part.start, part.stop) + 0.5) * scale - 0.5) * _SUBCELL) / _SUBCELL
             for part in cells.slices
         )
         window = Box(math.floor(ys[0]), math.floor(xs[0]), int(ys[-1]) + 2, int(xs[-1]) + 2)
@@ -123,15 +127,19 @@ class Tally:
             if block not in self._loaded:
                 self.load(block)
             if (stored := self._loaded[block]) is not None:
-                covered = self.sites_of(block).grown(self.lattice.halo)
+                covered = self._answers_of(block)
                 shared = covered.clipped(window)
                 total[:, *shared.within(window)] += np.moveaxis(
                     stored[*shared.within(covered), :-1], 2, 0
                 )
         return total
 
+    def _answers_of(self, block: Block) -> Box:
+        return Box.of_block(block, self.lattice.block * self.lattice.detail).grown(self._halo)
+
     def _blocks_near(self, window: Box) -> Iterator[Block]:
-        near = window.grown(self.lattice.halo).clipped(self._box).rect(1).cells(self.lattice.block)
+        near = window.grown(self._halo).rect(1).cells(self.lattice.block * self.lattice.detail)
+        near = near.clipped(Box.of(self.blocks))
         for row in range(near.top, near.bottom):
             for column in range(near.left, near.right):
                 yield row, column

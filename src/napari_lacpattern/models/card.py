@@ -13,13 +13,18 @@ from napari_lacpattern.files import readable_up_to
 CARD = "card.json"
 FORMAT = 1
 
+Outlines = Literal["territory", "structures", "cells", "unknown"]
+"""Whether labels take in a pattern's stroma and spaces, follow its glands and papillae, or follow
+its cells."""
+
 
 class TrainingData(BaseModel):
     description: str = ""
     sources: list[str] = []
     """Fingerprints of the slides and images. A card is shared, so it holds no names."""
-    outlines: Literal["territory", "cells", "unknown"] = "unknown"
-    """Whether the labels took in lumina and spaces, or followed the tumour cells."""
+    outlines: Outlines = "unknown"
+    scant: tuple[ClassName, ...] = ()
+    """Classes of which it has seen too little to be relied on to find them."""
     synthetic: bool = False
 
 
@@ -31,6 +36,8 @@ class Card(BaseModel):
     mpp: float = Field(ge=0.05, le=50)
     settings: dict[str, Any] = {}
     """Whatever the kind of network needs."""
+    smallest_mm2: dict[ClassName, Annotated[float, Field(gt=0, le=1)]] = {}
+    """Smaller pieces of these classes become non-tumour on the model's map."""
     has_base: bool = False
     """The model in the folder `base` is the prior, which this network adjusts."""
     drawn_slides_only: bool = False
@@ -38,5 +45,8 @@ class Card(BaseModel):
     data: TrainingData = TrainingData()
     scores: dict[str, Any] = {}
 
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json(indent=2).encode()
+
     def write(self, folder: Path) -> None:
-        (folder / CARD).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        (folder / CARD).write_bytes(self.to_bytes())

@@ -38,6 +38,12 @@ class Head:
         """(cells, classes) for cells as `encoder.describe` gives them."""
         return np.asarray(np.tensordot(seen, self.weight, axes=2) + self.bias)
 
+    def for_classes(self, classes: tuple[Label, ...]) -> Head:
+        """A new class starts as the mean of the others, which never wins."""
+        known = np.equal.outer(self.classes, classes).astype(np.float32)
+        known[:, ~known.any(axis=0)] = 1 / len(self.classes)
+        return Head(classes, self.weight @ known, self.bias @ known)
+
     def to_bytes(self) -> bytes:
         arrays = {
             "classes": np.array(self.classes, np.uint8),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,21 +12,27 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from napari_lacpattern.classes import Label
+from napari_lacpattern.classes import PATTERNS, ClassName, Label
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import read_settings
-from napari_lacpattern.models import wsinfer
+from napari_lacpattern.models import anorak_file, hub, wsinfer, zenodo
 from napari_lacpattern.models.blueprint import digest_of
-from napari_lacpattern.models.card import CARD, Card
+from napari_lacpattern.models.card import CARD, Card, Outlines
 from napari_lacpattern.models.hub import DEFAULT_MODEL, model_folder
 from napari_lacpattern.models.network import Lattice, Network, VoteCount
+from napari_lacpattern.progress import Progress, silent
 
 KINDS = {
     "dense": "napari_lacpattern.models.dense:load",
     "tile": "napari_lacpattern.models.trained_tile:load",
     "segmenter": "napari_lacpattern.models.segmenter:load",
+    "anorak": "napari_lacpattern.models.anorak:load",
 }
 MAX_BASES = 8
+ENOUGH_MM2 = 0.1
+"""A class with fewer labels, which is about one tile, could not even be scored."""
+
+log = logging.getLogger(__name__)
 
 
 class ModelInfo(BaseModel, frozen=True):
@@ -35,10 +43,27 @@ class ModelInfo(BaseModel, frozen=True):
     lattices: tuple[Lattice, ...]
     votes: VoteCount = 9
     synthetic: bool = False
+    outlines: Outlines = "territory"
+    scant: tuple[ClassName, ...] = ()
+    smallest_mm2: tuple[tuple[ClassName, float], ...] = ()
 
     @property
     def digest(self) -> str:
-        return digest_of(*(lattice.key for lattice in self.lattices))
+        return digest_of(*(lattice.key for lattice in self.lattices), *self.smallest_mm2)
+
+    @property
+    def follows_structures(self) -> bool:
+        """Its tumour is glands and papillae, with non-tumour between them."""
+        return self.outlines in ("structures", "cells")
+
+    @property
+    def known(self) -> set[Label]:
+        """The classes that it can be expected to find."""
+        return set(self.classes) - set(self.scant)
+
+    @property
+    def lacks(self) -> tuple[Label, ...]:
+        return tuple(pattern for pattern in PATTERNS if pattern not in self.known)
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -48,6 +73,13 @@ class ModelInfo(BaseModel, frozen=True):
     def title(self) -> str:
         notes = ["one vote"] * (self.votes == 1) + ["fitted on synthetic slides"] * self.synthetic
         return f"{self.name} ({', '.join(notes)})" if notes else self.name
+
+
+def scant_classes(areas_mm2: Mapping[Label, float], base: ModelInfo | None) -> tuple[Label, ...]:
+    """What a model cannot be relied on to find, once it has learned from so many labels."""
+    classes = {label for label, mm2 in areas_mm2.items() if mm2} | set(base.scant if base else ())
+    unknown = classes - base.known if base else classes
+    return tuple(label for label in sorted(unknown) if areas_mm2.get(label, 0) < ENOUGH_MM2)
 
 
 @dataclass(frozen=True)
@@ -63,12 +95,19 @@ class Model:
 
     @property
     def info(self) -> ModelInfo:
+        smallest = {k: v for card in self.cards for k, v in card.smallest_mm2.items()}
+        # A classifier of tiles can only give territory, whatever it was trained on.
+        base = self.networks[0].lattice
+        by_tile = base.tiled and base.detail == 1
         return ModelInfo(
             source=self.source,
             name=self.name,
             lattices=tuple(network.lattice for network in self.networks),
             votes=self.votes,
             synthetic=any(card.data.synthetic for card in self.cards),
+            outlines="territory" if by_tile or not self.cards else self.cards[-1].data.outlines,
+            scant=self.cards[0].data.scant if self.cards else (),
+            smallest_mm2=tuple(sorted(smallest.items())),
         )
 
     @property
@@ -90,6 +129,12 @@ class Model:
     def with_head(self, head: Network) -> Self:
         return replace(self, networks=(*self.networks, head))
 
+    def without_head(self) -> Self:
+        """The base of a model that was saved with one."""
+        assert self.folder is not None
+        base = self.folder / "base"
+        return replace(self, networks=self.networks[:-1], cards=self.cards[1:], folder=base)
+
     def copy_to(self, folder: Path) -> None:
         """Copy the model's own files, and nothing else that lies in its folder."""
         assert self.folder is not None
@@ -103,9 +148,24 @@ class Model:
 
 
 def load_model(
-    source: str | Path = DEFAULT_MODEL, *, votes: VoteCount = 9, device: str = "auto"
+    source: str | Path = DEFAULT_MODEL,
+    *,
+    votes: VoteCount = 9,
+    device: str = "auto",
+    progress: Progress = silent,
 ) -> Model:
-    """Open a model folder or a Hugging Face id. The network itself is loaded when first run."""
+    """Open `anorak`, a checkpoint of it, a model folder or a Hugging Face id.
+
+    What is not on disk is downloaded. The network itself is loaded when it is first run.
+    """
+    if names_anorak(source):
+        if not zenodo.is_on_disk():
+            log.warning("%s Downloading it.", offer := zenodo.read_offer())
+            zenodo.fetch(offer, progress)
+        model = load_model(zenodo.folder(), votes=votes, device=device)
+        return replace(model, source=zenodo.ANORAK)
+    if Path(source).suffix.lower() in anorak_file.SUFFIXES and not Path(source).is_dir():
+        source = anorak_file.folder_of(Path(source).expanduser())
     folder = model_folder(str(source), [(CARD,), (wsinfer.CONFIG, wsinfer.WEIGHTS)])
     is_local = Path(source).expanduser().exists()
     networks: list[Network] = []
@@ -124,6 +184,17 @@ def load_model(
     name = cards[0].name if cards else folder.name if is_local else str(source)
     origin = str(folder if is_local else source)
     return Model(origin, name, tuple(reversed(networks)), tuple(cards), folder, votes)
+
+
+def names_anorak(source: str | Path) -> bool:
+    """A model folder of that name comes first, but not the data set that is often called so."""
+    return str(source).lower() == zenodo.ANORAK and not Path(source, CARD).exists()
+
+
+def needs_download(source: str) -> bool:
+    if names_anorak(source):
+        return not zenodo.is_on_disk()
+    return Path(source).suffix.lower() not in anorak_file.SUFFIXES and not hub.is_on_disk(source)
 
 
 def _load_network(folder: Path, card: Card, votes: VoteCount, device: str) -> Network:

@@ -37,6 +37,8 @@ class Lattice(BaseModel, frozen=True):
     votes: VoteCount
     tiled: bool = False
     """A site is a tile of 3 × 3 cells, run on its own. Otherwise a block is run at once."""
+    detail: int = 1
+    """Answers along the side of a cell, for a network that gives a map of each tile."""
 
     @property
     def halo(self) -> int:
@@ -51,6 +53,13 @@ class Network(ABC):
     mpp: float
     block_px: int
     margin_px: int
+    tiles_a_core: int = 8
+    """How many a CPU runs in one step of about half a second, which a pan may have to wait for."""
+
+    @property
+    def needed_mpp(self) -> float:
+        """The pixel size that the network itself sees."""
+        return self.mpp
 
     def pixel_box(self, block: tuple[int, int]) -> Box:
         """The pixels, at `mpp`, that `predict` needs for the block in this row and column."""
@@ -58,7 +67,7 @@ class Network(ABC):
 
     @abstractmethod
     def predict(self, pixels: Bytes, sites: Mask) -> Votes:
-        """The votes of `sites` (block, block), over the block grown by the halo."""
+        """The votes of `sites` (block, block), over the block grown by the halo, in its detail."""
 
 
 def soft_vote(probabilities: Any, halo: int, runner: Runner | None = None) -> Votes:
@@ -73,7 +82,10 @@ def soft_vote(probabilities: Any, halo: int, runner: Runner | None = None) -> Vo
     total = runner.zeros(shape) if runner else np.zeros(shape, np.float32)
     for down, right in np.ndindex(2 * halo + 1, 2 * halo + 1):
         total[down : down + rows, right : right + columns] += ballots
-    votes = runner.fetch(total) if runner else total
+    return counted(runner.fetch(total) if runner else total)
+
+
+def counted(votes: NDArray[np.floating]) -> Votes:
     if not np.isfinite(votes).all():
         raise FloatingPointError("its answer is not a number")
     return votes.astype(np.uint16)

@@ -6,8 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from napari_lacpattern.classes import PATTERNS, ClassName, Label
+from napari_lacpattern.classes import ClassName, Label
 from napari_lacpattern.inference.cells import BY_A_PERSON, State
+from napari_lacpattern.models.card import Outlines
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.totals import Totals, count
 
@@ -25,13 +26,15 @@ class SlideMeasures(BaseModel, frozen=True):
     tissue_mm2: float = 0
     areas_mm2: dict[ClassName, float] = {}
     model_areas_mm2: dict[ClassName, float] = {}
-    """Before any correction, but with what the model has learned from them."""
+    """By the base model alone: without corrections, and without what was learned from them."""
     corrected_mm2: float = 0
     not_analysed_mm2: float = 0
     provisional_mm2: float = 0
     unread_mm2: float = 0
     model: str | None = None
     model_hash: str | None = None
+    outlines: Outlines | None = None
+    """What the model's areas take in."""
     model_lacks: tuple[ClassName, ...] = ()
     """Patterns that cannot appear in the part of the map that is the model's."""
     edits: tuple[str, ...] = ()
@@ -47,10 +50,11 @@ def measure(review: Review, *, with_model_areas: bool = True) -> SlideMeasures:
         state = "provisional" if totals.coverage else "not analysed"
     said: dict[Label, float] = {}
     lacks: list[Label] = []
-    if prediction and with_model_areas:
-        said = Totals(count(prediction.cells * review.tissue), totals.cell_mm2).areas_mm2
+    if review.mapper.base_info and with_model_areas:
+        cells = review.mapper.base_prediction().cells * review.tissue
+        said = Totals(count(cells), totals.cell_mm2).areas_mm2
     if prediction and totals.mm2(State.PROVISIONAL, State.FINAL):
-        lacks = [pattern for pattern in PATTERNS if pattern not in prediction.classes]
+        lacks = list(prediction.model.lacks)
     return SlideMeasures(
         name=review.slide.path.name,
         fingerprint=review.slide.fingerprint,
@@ -67,6 +71,7 @@ def measure(review: Review, *, with_model_areas: bool = True) -> SlideMeasures:
         unread_mm2=totals.mm2(State.UNREAD),
         model=prediction.model.title if prediction else None,
         model_hash=prediction.model.digest if prediction else None,
+        outlines=prediction.model.outlines if prediction else None,
         model_lacks=tuple(lacks),
         edits=tuple(edit.id for edit in edits),
     )

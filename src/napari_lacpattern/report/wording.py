@@ -13,6 +13,12 @@ from napari_lacpattern.report.report import Report
 
 TITLE = "Lung adenocarcinoma: growth patterns"
 _UNDECIDED = "To be decided"
+_CONVENTIONS = {
+    "territory": "each pattern's territory, with its stroma and lumina",
+    "structures": "glands and papillae, without the stroma and spaces between them",
+    "cells": "the tumour cells, without lumina or stroma",
+    "unknown": "outlines whose convention the model does not state",
+}
 _GRADES = {1: "well differentiated", 2: "moderately differentiated", 3: "poorly differentiated"}
 
 
@@ -117,6 +123,8 @@ def notes(report: Report) -> list[str]:
     if findings.looked_for:
         said.append(f"The pathologist looked for {listed(findings.looked_for)} growth.")
     said.append(f"The map covers {coverage(report.coverage)} of the tissue that was scanned.")
+    if conventions := dict.fromkeys(_CONVENTIONS[s.outlines] for s in counted if s.outlines):
+        said.append(f"Measured shares are of {'; on other slides, of '.join(conventions)}.")
     apart = [
         f"{c.title.lower()} {report.areas_mm2[c]:.1f} mm²"
         for c in CLASSES[7:]

@@ -8,6 +8,7 @@ from typing import Self
 
 from psygnal import Signal
 
+from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Grid, Mask
 from napari_lacpattern.inference.analysis import Analysis
@@ -23,6 +24,11 @@ from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.slide import Slide
 
 _TAUGHT = "Taught by examples"
+_COARSEST = 3
+
+
+class TooCoarseError(UserError):
+    """The model would see a blur. It is run on such a slide only if the user insists."""
 
 
 @dataclass(frozen=True)
@@ -34,21 +40,22 @@ class Lesson:
     """None for the base's own encoder."""
     lattice: Lattice
     head: Head
+    scant: tuple[Label, ...] = ()
 
     def edit(self, author: str) -> Edit:
         details = {
             "base": self.base_digest,
             "encoder": self.encoder_source,
             "lattice": self.lattice.model_dump(mode="json"),
+            "scant": [label.value for label in self.scant],
         }
         return Edit(author, "Learn from corrections", "model", details, self.head.to_bytes())
 
     @classmethod
     def of(cls, edit: Edit) -> Self:
         lattice = Lattice.model_validate(edit.details["lattice"])
-        return cls(
-            edit.details["base"], edit.details["encoder"], lattice, Head.from_bytes(edit.data)
-        )
+        head, scant = Head.from_bytes(edit.data), tuple(map(Label, edit.details.get("scant", ())))
+        return cls(edit.details["base"], edit.details["encoder"], lattice, head, scant)
 
 
 class Mapper:
@@ -89,10 +96,13 @@ class Mapper:
                 return Lesson.of(edit)
         return None
 
-    def use(self, model: Model | None) -> None:
-        """Map the slide with this base, or with none. Corrections are not affected."""
+    def use(self, model: Model | None, *, coarse: bool = False) -> None:
+        """Map the slide with this base, or with none. Corrections are not affected.
+
+        With `coarse`, a slide whose pixels are far too coarse for the model is mapped all the same.
+        """
         if model:
-            self.require_fitting(model)
+            self.require_fitting(model, coarse=coarse)
         with self._lock:
             self._base, self.base_info = model, model.info if model else None
             self._analysis = None
@@ -100,9 +110,17 @@ class Mapper:
         if self.base_info != self._workspace.model_of(self._slide):
             self._workspace.set_model(self._slide.fingerprint, self.base_info)
 
-    def require_fitting(self, model: Model) -> None:
+    def require_fitting(self, model: Model, *, coarse: bool = False) -> None:
         if model.drawn_slides_only and not self._slide.is_synthetic:
             raise UserError(f"{self._slide.path}: the demo's model is only for drawn slides")
+        mpp, needed = self._slide.require_mpp(), min(n.needed_mpp for n in model.networks)
+        is_in_use = self.base_info is not None and self.base_info.digest == model.info.digest
+        if mpp > _COARSEST * needed and not (coarse or is_in_use):
+            raise TooCoarseError(
+                f"{self._slide.path}: its pixels of {mpp:.3g} µm are over {_COARSEST} times as "
+                f"coarse as the {needed:.3g} µm that {model.name} needs; "
+                "use a finer scan, or --coarse"
+            )
 
     def base_prediction(self) -> Prediction:
         """What the base says on its own."""
@@ -183,7 +201,8 @@ class Mapper:
             name = f"{info.name}, with corrections learned" if info else _TAUGHT
             info = info or ModelInfo(source="", name=name, lattices=())
             lattices = (*info.lattices, lesson.lattice)
-            info = info.model_copy(update={"name": name, "lattices": lattices})
+            changes = {"name": name, "lattices": lattices, "scant": lesson.scant}
+            info = info.model_copy(update=changes)
         if info != self.info:
             if self.prediction:
                 self.prediction.changed.disconnect(self.changed)

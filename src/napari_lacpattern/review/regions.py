@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from napari_lacpattern.classes import Label
+from napari_lacpattern.classes import TUMOUR_CLASSES, Label
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.geometry import Box, Bytes, Floats, Mask, Patch, Point
+from napari_lacpattern.geometry import Box, Bytes, Floats, Patch, Point
 from napari_lacpattern.inference.cells import LABEL_BITS, State
 from napari_lacpattern.inference.prediction import most_likely
 from napari_lacpattern.review.review import Review
@@ -17,6 +17,7 @@ from napari_lacpattern.review.totals import count
 
 _TILE = 256
 _MAX_FOCI = 200
+_NEIGHBOURS_UM = 96  # The widest band of stroma within a cluster of glands.
 
 
 class Focus(NamedTuple):
@@ -25,35 +26,47 @@ class Focus(NamedTuple):
 
 
 def region_at(review: Review, point: Point) -> Patch | None:
-    """The connected tissue that shows the same class as `point`, or like it has none."""
+    """The connected tissue that shows the same class as `point`, or like it has none.
+
+    On a map of glands and papillae, it is the cluster of those that lie near one another.
+    """
     cell = review.grid.box_at(point)
     if cell.is_empty or not (value := review.cells[cell.top, cell.left]):
         return None
-    label = value & LABEL_BITS
-    alike = (np.arange(256) & LABEL_BITS == label).astype(np.uint8)
+    label = Label(value & LABEL_BITS)
+    alike = (np.arange(256) & LABEL_BITS == label.value).astype(np.uint8)
     alike[State.GLASS] = 0
-    marked = cv2.LUT(review.cells, alike)
+    members = np.asarray(cv2.LUT(review.cells, alike), np.uint8)
+    marked = _joined(review, members, label)
     *_, (left, top, width, height) = cv2.floodFill(marked, None, (cell.left, cell.top), [2])
     box = Box.of((height, width), top, left)
-    return Patch(box, marked[box.slices] == 2)
+    return Patch.trimmed(box, (marked[box.slices] == 2) & (members[box.slices] > 0))
 
 
 def foci(review: Review, label: Label) -> list[Focus]:
-    """The connected regions of one class, largest first."""
-    return [
-        Focus(patch, int(patch.mask.sum()) * review.grid.cell_mm2)
-        for patch in largest_pieces(review.labels() == label.value)
-    ]
-
-
-def largest_pieces(mask: Mask, most: int = _MAX_FOCI) -> list[Patch]:
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
-    found = []
-    for piece in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:most]:
+    """The regions of one class, largest first."""
+    members = review.labels() == label.value
+    joined = _joined(review, members.view(np.uint8), label)
+    _, found, stats, _ = cv2.connectedComponentsWithStats(joined, connectivity=4)
+    pieces = np.asarray(found, np.int32)
+    areas = np.bincount(pieces[members], minlength=len(stats))
+    largest = []
+    for piece in 1 + np.argsort(-areas[1:], kind="stable")[:_MAX_FOCI]:
         left, top, width, height = stats[piece, :4].tolist()
         box = Box.of((height, width), top, left)
-        found.append(Patch(box, pieces[box.slices] == piece))
-    return found
+        patch = Patch.trimmed(box, (pieces[box.slices] == piece) & members[box.slices])
+        largest.append(Focus(patch, int(areas[piece]) * review.grid.cell_mm2))
+    return largest
+
+
+def _joined(review: Review, members: Bytes, label: Label) -> Bytes:
+    """`members`, grown so that neighbouring glands touch if the map shows them apart."""
+    info = review.mapper.info
+    if not (info and info.follows_structures and label in TUMOUR_CLASSES):
+        return members
+    side = 2 * round(_NEIGHBOURS_UM / 2 / review.grid.cell_um) + 1
+    grown = cv2.dilate(members, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
+    return np.asarray(grown, np.uint8)
 
 
 def probabilities_at(review: Review, point: Point) -> dict[Label, float]:
@@ -79,6 +92,10 @@ def mean_probabilities(review: Review, patch: Patch) -> dict[Label, float]:
     if not sums.any():
         return {}
     return dict(zip(prediction.classes, (sums / sums.sum()).tolist(), strict=True))
+
+
+def tumour_in(review: Review, patch: Patch) -> Patch:
+    return patch.where(np.isin(review.labels(patch.box), TUMOUR_CLASSES))
 
 
 def take_next_class(review: Review, patch: Patch) -> Label:

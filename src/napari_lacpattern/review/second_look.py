@@ -41,13 +41,14 @@ def second_look(
     model = other or review.mapper.model()
     if model is None:
         raise UserError("There is no model to look again with")
-    review.mapper.require_fitting(model)
+    if other:
+        review.mapper.require_fitting(other)
     patch = patch.where(review.tissue[patch.box.slices] & (review.corrections(patch.box) == 0))
     if not patch:
         raise UserError("The selection has no uncorrected tissue")
     area = np.zeros(review.grid.shape, bool)
     area[patch.box.slices] = patch.mask
-    prediction = Prediction(model.info, review.grid, area, SlideCache())
+    prediction = Prediction(model.info, review.grid, review.tissue, SlideCache(), only=area)
     analysis = Analysis(review.slide, model, prediction, orientations=1 if other else 8)
     analysis.finish(progress)
     if analysis.errors:

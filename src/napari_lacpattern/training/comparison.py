@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.models.model import Model
@@ -13,7 +14,14 @@ from napari_lacpattern.training.evaluation import Evaluation, evaluate
 from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.options import Options
 from napari_lacpattern.training.recipes import Training
-from napari_lacpattern.training.split import VALIDATION_SHARE, classes_of, hold_out, survey
+from napari_lacpattern.training.split import (
+    VALIDATION_SHARE,
+    Split,
+    Survey,
+    classes_of,
+    hold_out,
+    survey,
+)
 
 
 @dataclass(frozen=True)
@@ -52,21 +60,40 @@ class Comparison:
         )
 
 
-def train_and_compare(
-    fields: Sequence[Field],
-    out: Path,
-    current: Model | None,
-    options: Options | None = None,
-    progress: Progress = silent,
-) -> Comparison:
-    options = options or Options()
-    training = Training(out, options, progress)
-    areas = survey(fields, progress)
-    classes = classes_of(areas)
-    share, known = options.validation or VALIDATION_SHARE, current.trained_on if current else ()
-    split = hold_out(areas, share, options.seed, insist=True, avoid=known)
-    # The current model comes first: once `out` is written, nothing is left to be cancelled.
-    before = evaluate(current, split.held_out or split.training, progress) if current else None
-    after = training.run(split)
-    unlearned = tuple(label for label in classes if label not in split.classes)
-    return Comparison(after, before, bool(split.held_out), unlearned)
+class Plan(NamedTuple):
+    """What a training will learn from and be scored on, to be shown before it starts."""
+
+    areas: Survey
+    split: Split
+    current: Model | None
+
+    @classmethod
+    def of(
+        cls,
+        fields: Sequence[Field],
+        current: Model | None,
+        options: Options | None = None,
+        progress: Progress = silent,
+    ) -> Plan:
+        options, areas = options or Options(), survey(fields, progress)
+        known = current.info.classes if current else ()
+        classes_of(areas, known)
+        share, seen = options.validation or VALIDATION_SHARE, current.trained_on if current else ()
+        split = hold_out(areas, share, options.seed, insist=True, known=known, avoid=seen)
+        return cls(areas, split, current)
+
+    def as_text(self) -> str:
+        training, held_out = (", ".join(field.name for field in part) for part in self.split[:2])
+        tested = held_out or "the same, as none can be held out"
+        return f"To train on: {training}.\nTo test on: {tested}."
+
+    def run(self, out: Path, options: Options, progress: Progress = silent) -> Comparison:
+        split, current = self.split, self.current
+        training = Training(out, options, progress)
+        training.require_enough({field: self.areas[field] for field in split.training})
+        # The current model comes first: once `out` is written, nothing is left to be cancelled.
+        before = evaluate(current, split.held_out or split.training, progress) if current else None
+        after = training.run(split, self.areas)
+        labelled = {label for by_class in self.areas.values() for label in by_class}
+        unlearned = tuple(sorted(labelled - split.classes - set(training.known)))
+        return Comparison(after, before, bool(split.held_out), unlearned)

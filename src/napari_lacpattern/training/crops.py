@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,13 +18,17 @@ import numpy as np
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.geometry import CELL_UM, Box, Bytes, Floats, Patch
+from napari_lacpattern.inference.cells import LABEL_BITS
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.review.totals import count
+from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.slide.tissue import territory
 from napari_lacpattern.training.fields import Field, Labelled
 from napari_lacpattern.training.split import trainable
 
-_PIECE_PX = 2048
+HELD = np.uint8(0x10)
+"""Marks a label that is a model's own answer, which holds the model where nobody corrected it."""
+_HELD_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,9 @@ class Cropping:
     zoom: float = 1.0
     """A crop is enlarged or reduced by up to this factor."""
     min_tissue: float = 0.0
+    piece_px: int = 2048
+    read: Callable[[Slide, Box, float], Bytes] = Slide.read
+    """Gives the pixels of a piece, from which crops are then taken."""
 
     @property
     def side_um(self) -> float:
@@ -60,8 +67,14 @@ class _Piece:
 
 class Crops:
     def __init__(
-        self, fields: Sequence[Field], cropping: Cropping, folder: Path, progress: Progress
+        self,
+        fields: Sequence[Field],
+        cropping: Cropping,
+        folder: Path,
+        progress: Progress,
+        known: Collection[Label] = (),
     ) -> None:
+        """The `known` classes are answered for, even if the fields have none of them."""
         self.cropping = cropping
         self._pieces: list[_Piece] = []
         content = hashlib.sha256()
@@ -77,30 +90,42 @@ class Crops:
                     content.update(array.data)
                     self._pieces.append(_Piece(path, mpp, centres))
         self.digest = content.hexdigest()
-        cells = np.array([count(piece.centres)[: len(Label)] for piece in self._pieces])
-        self.classes = trainable(filter(None, np.nonzero(cells)[-1].tolist()))
-        cells = cells[:, self.classes]
-        self.shares = cells.sum(axis=0) / cells.sum()
-        self._odds = (cells / cells.sum(axis=0)).T
-        self.an_epoch: int = math.ceil(cells.sum() * (CELL_UM / cropping.side_um) ** 2)
+        cells = np.array([count(piece.centres) for piece in self._pieces])
+        cells[:, 0] = 0
+        self._labels = np.flatnonzero(cells.sum(axis=0))
+        self.classes = trainable([*known, *(self._labels & LABEL_BITS).tolist()])
+        labelled = cells[:, self.classes].sum(axis=0)
+        self.shares = labelled / labelled.sum()
+        self._odds = (cells[:, self._labels] / cells[:, self._labels].sum(axis=0)).T
+        held = self._labels >= HELD
+        # Where answers are held, half of the crops are centred on those.
+        times = np.where(held, np.count_nonzero(~held), np.count_nonzero(held) or 1)
+        self._turns = np.repeat(np.arange(len(held)), times)
+        self.an_epoch: int = math.ceil(
+            labelled.sum() * (CELL_UM / cropping.side_um) ** 2 * (1 + held.any())
+        )
 
     def batch(self, size: int, random: np.random.Generator) -> tuple[Bytes, Floats]:
         """Pixels (crops, side, side, RGB), and (crops, classes, rows, columns): the share of each
-        cell that has each class. Unlabelled pixels are in no share."""
-        turns = np.resize(random.permutation(len(self.classes)), size)
+        cell that has each class. Unlabelled pixels are in no share, and held ones count little."""
+        turns = np.resize(random.permutation(self._turns), size)
         crops = np.stack([self._crop(index, random) for index in turns.tolist()])
         cell = self.cropping.cell_px
         cells = self.cropping.side_px // cell
         labels = np.ascontiguousarray(crops[..., 3]).reshape(size, cells, cell, cells, cell)
-        shares = [(labels == c.value).mean(axis=(2, 4), dtype=np.float32) for c in self.classes]
-        return np.ascontiguousarray(crops[..., :3]), np.stack(shares, axis=1)
+        shares: Floats = np.zeros((size, len(self.classes), cells, cells), np.float32)
+        for value in self._labels.tolist():
+            share = (labels == value).mean(axis=(2, 4), dtype=np.float32)
+            weight = _HELD_WEIGHT if value & HELD else 1
+            shares[:, self.classes.index(Label(int(value & LABEL_BITS)))] += weight * share
+        return np.ascontiguousarray(crops[..., :3]), shares
 
     def _crop(self, index: int, random: np.random.Generator) -> Bytes:
         cropping = self.cropping
         piece = self._pieces[random.choice(len(self._pieces), p=self._odds[index])]
         array = np.load(piece.path, mmap_mode="r")
         shape = np.array(array.shape[:2])
-        cell = random.choice(np.argwhere(piece.centres == self.classes[index].value))
+        cell = random.choice(np.argwhere(piece.centres == self._labels[index]))
         centre = (cell + random.random(2)) * shape / piece.centres.shape
         reach = cropping.reach_um / piece.mpp
         if cropping.cell_px == cropping.side_px:  # A tile is kept on the image, where it fits.
@@ -130,17 +155,17 @@ class Crops:
 
 def _cut(labelled: Labelled, cropping: Cropping) -> Iterator[tuple[Bytes, float, Bytes]]:
     """Each labelled part with its surroundings: its array, its pixel size, and its centres."""
-    slide, grid, labels, _ = labelled
+    slide, grid, labels, *_ = labelled
     mpp = max(cropping.mpp, slide.require_mpp())  # Enlarging can wait, and so takes no room.
     whole = Box.of(slide.shape_at(mpp / slide.require_mpp()))
-    for tile in grid.box.tiles(math.ceil(_PIECE_PX * mpp / grid.cell_um)):
+    for tile in grid.box.tiles(math.ceil(cropping.piece_px * mpp / grid.cell_um)):
         if not (patch := Patch.trimmed(tile, labels[tile.slices] > 0)):
             continue
         core = patch.box.rect(grid.cell_um).cells(mpp).clipped(whole)
         if core.is_empty:
             continue
         box = core.grown(math.ceil(cropping.reach_um / mpp) + 1).clipped(whole)
-        pixels, mask = slide.read(box, mpp), grid.resample(labels, box, mpp)
+        pixels, mask = cropping.read(slide, box, mpp), grid.resample(labels, box, mpp)
         own = np.zeros_like(mask)
         own[core.within(box)] = mask[core.within(box)]
         size = [max(1, round(side * mpp / CELL_UM)) for side in box.shape[::-1]]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pydantic
@@ -19,12 +19,15 @@ from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import read_settings
 from napari_lacpattern.geometry import Bytes, Grid
 from napari_lacpattern.inference.cache import SlideCache
+from napari_lacpattern.inference.cells import State
+from napari_lacpattern.models.card import Outlines
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.formats import READERS, find_slides
 from napari_lacpattern.slide.pixel_size import parse_mpp
 from napari_lacpattern.slide.reader import file_fingerprint
 from napari_lacpattern.slide.slide import Slide
+from napari_lacpattern.slide.tissue import find_tissue
 from napari_lacpattern.training.masks import read_mask
 from napari_lacpattern.training.tile_folders import find_tiles, holds_tiles, visible
 
@@ -39,6 +42,8 @@ class Labelled(NamedTuple):
     labels: Bytes
     """Class ids on `grid`. Zero is unlabelled or excluded, and is never a target."""
     cache: SlideCache
+    untouched: Callable[[], Bytes]
+    """Gives 1 on the tissue that is neither labelled nor excluded."""
 
 
 Opener = Callable[[], AbstractContextManager[Labelled]]
@@ -52,7 +57,7 @@ class Field:
     """The fingerprint of the slide that it comes from or, if that is unknown, of its own file."""
     case: str | None = None
     synthetic: bool = False
-    outlines: Literal["territory", "cells", "unknown"] = "territory"
+    outlines: Outlines = "territory"
 
     @property
     def group(self) -> str:
@@ -116,11 +121,14 @@ def slide_field(workspace: Workspace, path: Path, *, may_be_blank: bool = False)
             labels = review.targets()
             if not (may_be_blank or labels.any()):
                 raise UserError(f"{path}: it has no corrections")
-            yield Labelled(review.slide, review.grid, labels, review.cache)
+            rest = (review.tissue & (review.cells < State.DRAWN)).view(np.uint8)
+            yield Labelled(review.slide, review.grid, labels, review.cache, rest.copy)
 
     with workspace.open_slide(path) as slide:
         case = workspace.case_of(slide.fingerprint)
-        return Field(path.name, open_review, slide.fingerprint, case, slide.is_synthetic)
+        model = workspace.model_of(slide)
+        outlines = model.outlines if model else "territory"
+        return Field(path.name, open_review, slide.fingerprint, case, slide.is_synthetic, outlines)
 
 
 def dataset_fields(folder: Path) -> list[Field]:
@@ -175,7 +183,7 @@ def _by_stem(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
 def _open_tile(path: Path, label: Label, mpp: float) -> Iterator[Labelled]:
     with Slide(path, mpp) as slide:
         grid = Grid(mpp, (slide.height, slide.width))
-        yield Labelled(slide, grid, np.full(grid.shape, label, np.uint8), SlideCache())
+        yield labelled_image(slide, grid, np.full(grid.shape, label, np.uint8))
 
 
 @contextmanager
@@ -183,8 +191,20 @@ def _open_image(image: Path, mask: Path, description: Description) -> Iterator[L
     values = read_mask(mask)
     classes = np.zeros(2**16, np.uint8)
     for value, label in description.classes.items():
-        classes[value] = label if label != Label.EXCLUDED else 0
+        classes[value] = label
     with Slide(image, description.mpp) as slide:
         if values.shape != (slide.height, slide.width):
             raise UserError(f"{mask}: its size is not that of its image")
-        yield Labelled(slide, Grid(description.mpp, values.shape), classes[values], SlideCache())
+        yield labelled_image(slide, Grid(description.mpp, values.shape), classes[values])
+
+
+def labelled_image(slide: Slide, grid: Grid, labels: Bytes) -> Labelled:
+    """An image that is in no workspace."""
+
+    def untouched() -> Bytes:
+        cells = Grid.for_map(slide.extent)
+        tissue = find_tissue(slide, cells).mask.view(np.uint8)
+        return np.asarray(cells.resample(tissue, grid.box, grid.cell_um) * (labels == 0))
+
+    targets = labels * (labels != Label.EXCLUDED.value)
+    return Labelled(slide, grid, targets, SlideCache(), untouched)

@@ -27,6 +27,8 @@ class Options:
     """The share of the cases or slides to hold out, and score the model on."""
     encoder_mpp: float | None = None
     """The pixel size at which `quick` and `finetune` run their encoder."""
+    start: str | None = None
+    """The model to go on from, as `load_model` takes it."""
 
     def __post_init__(self) -> None:
         for name, least in (("epochs", 1), ("batch_size", 2), ("seed", 0)):

@@ -54,7 +54,8 @@ def overlay(model: Model, labelled: Labelled, progress: Progress) -> Overlay:
         ys, xs = np.nonzero(labelled.labels[tile.slices])
         wanted[rows[ys + tile.top], columns[xs + tile.left]] = True
 
-    prediction = Prediction(model.info, grid, _with_voters(wanted, grid, model), labelled.cache)
+    voters, anywhere = _with_voters(wanted, grid, model), np.ones(grid.shape, bool)
+    prediction = Prediction(model.info, grid, anywhere, labelled.cache, only=voters)
     analysis = Analysis(labelled.slide, model, prediction)
     analysis.finish(progress)
     if analysis.errors:

@@ -51,7 +51,7 @@ def encoder_for(classes: Collection[Label], options: Options) -> Encoder:
 def gather(fields: Sequence[Field], encoder: Encoder, progress: Progress) -> list[Gathered]:
     gathered = []
     for field in tracked(fields, "Reading examples", progress):
-        with field.open() as (slide, grid, labels, cache):
+        with field.open() as (slide, grid, labels, cache, _):
             examples = sample(
                 FeatureSource(slide, encoder, cache),
                 grid,

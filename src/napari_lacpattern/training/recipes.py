@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from napari_lacpattern.classes import Label
+from napari_lacpattern.classes import CLASSES, Label
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import replacing, require_free_folder
 from napari_lacpattern.models.card import TrainingData
 from napari_lacpattern.models.dense import DenseNetwork
 from napari_lacpattern.models.devices import choose_device
-from napari_lacpattern.models.model import load_model
+from napari_lacpattern.models.model import Model, load_model, scant_classes
 from napari_lacpattern.progress import Progress, silent
-from napari_lacpattern.training import quick
+from napari_lacpattern.training import continuing, quick
 from napari_lacpattern.training.crops import Crops
 from napari_lacpattern.training.evaluation import Evaluation, evaluate
 from napari_lacpattern.training.fields import Field
@@ -35,7 +36,7 @@ from napari_lacpattern.training.split import (
 if TYPE_CHECKING:
     from napari_lacpattern.training.loop.trainee import Trainee
 
-__all__ = ["RECIPES", "Options", "Recipe", "Training", "train"]
+__all__ = ["CONTINUING", "RECIPES", "Options", "Recipe", "Training", "train"]
 
 _TILES = "gertych:Gertych"
 
@@ -50,7 +51,7 @@ class Recipe:
 
 
 RECIPES = {
-    "quick": Recipe("A linear head on a frozen encoder; the fastest by far"),
+    "quick": Recipe("A linear head on a frozen encoder; the fastest by far", None, math.inf),
     "finetune": Recipe("The same network trained end to end", "finetune:Finetune", 20),
     "alexnet": Recipe("Gertych's AlexNet with batch norm, from scratch", _TILES),
     "alexnet-pretrained": Recipe("Gertych's AlexNet from ImageNet weights that you name", _TILES),
@@ -58,6 +59,11 @@ RECIPES = {
     "resnet50": Recipe("Gertych's ResNet-50, from scratch", _TILES),
     "deeplab": Recipe("Zhao's DeepLab v3 segmenter on ResNet-50; needs a GPU", "zhao:Zhao"),
 }
+CONTINUING = {
+    "quick": "A head on top of it; the fastest by far",
+    "finetune": "All of its weights",
+}
+"""The recipes that can go on from a model, and what they then train."""
 
 
 def train(
@@ -66,15 +72,15 @@ def train(
     """Write a model to the new folder `out`. After an interruption, the same call resumes."""
     options = options or Options()
     training = Training(out, options, progress)
-    areas = survey(fields, progress)
-    if options.recipe == "quick" and not options.validation:
+    training.require_enough(areas := survey(fields, progress))
+    if options.recipe == "quick" and not (options.validation or options.start):
         training.quick_on_everything(areas)
         return
     share = options.validation
     if share is None:
         total = sum(sum(by_class.values()) for by_class in areas.values())
         share = VALIDATION_SHARE * (total >= RECIPES[options.recipe].holds_out_from_mm2)
-    training.run(hold_out(areas, share, options.seed))
+    training.run(hold_out(areas, share, options.seed), areas)
 
 
 class Training:
@@ -85,30 +91,60 @@ class Training:
         if options.recipe not in RECIPES:
             raise UserError(f"recipe {options.recipe!r}: use one of {', '.join(RECIPES)}")
         name = RECIPES[options.recipe].trainee
+        if options.start and options.recipe not in CONTINUING:
+            raise UserError(
+                f"{options.recipe} starts afresh; to go on from a model, use quick or finetune"
+            )
+        if options.start and name and (options.encoder or options.encoder_mpp):
+            raise UserError(f"{options.start}: a model that is trained further keeps its encoder")
         if options.wsinfer and name != _TILES:
             tiles = ", ".join(key for key, recipe in RECIPES.items() if recipe.trainee == _TILES)
             raise UserError(f"{options.recipe}: WSInfer's format holds only tile models: {tiles}")
         require_free_folder(out)
         choose_device(options.device)
         self._unfinished = out.absolute().parent / f".{out.absolute().name}.unfinished"
+        self._start: Model | None = None
         self._trainee: Trainee | None = None
-        if name:
+        if options.start:
+            self._start = load_model(options.start, device=options.device, progress=progress)
+        if name and self._start:
+            from napari_lacpattern.training.loop.continued import trainee_for
+
+            self._trainee = trainee_for(self._start, options)
+        elif name:
             self._trainee = resolve_name(f"napari_lacpattern.training.loop.{name}")(options)
+
+    @property
+    def known(self) -> tuple[Label, ...]:
+        """The classes of the model that it goes on from."""
+        return self._start.info.classes if self._start else ()
+
+    def require_enough(self, areas: Survey) -> None:
+        start = self._start
+        if start and start.drawn_slides_only and not all(field.synthetic for field in areas):
+            raise UserError(f"{start.name}: the demo's model is only for drawn slides")
+        classes_of(areas, self.known)
 
     def quick_on_everything(self, areas: Survey) -> None:
         gathered, network = self._fit_quickly(list(areas), classes_of(areas))
         scores = quick.estimate(gathered, network, self.options.seed)
         with replacing(self.out) as scratch:
-            network.save(scratch, scores=scores, **self._card(list(areas)))
+            network.save(scratch, scores=scores, **self._card(areas))
 
-    def run(self, split: Split) -> Evaluation:
+    def run(self, split: Split, areas: Survey) -> Evaluation:
         """Train, and score on what was held out or, if nothing was, on the training data."""
+        record: dict[str, Any] = {}
+        save: Callable[..., None]
         if trainee := self._trainee:
             record, save = {"training": self._fit(trainee, split)}, trainee.save
+        elif self._start:
+            save = continuing.Adjusted(
+                self._start, split.training, self.options, self.progress
+            ).save
         else:
-            record, save = {}, self._fit_quickly(split.training, split.classes)[1].save
+            save = self._fit_quickly(split.training, split.classes)[1].save
         with replacing(self.out) as scratch:
-            save(scratch, **self._card(split.training))
+            save(scratch, **self._card({field: areas[field] for field in split.training}))
             model = load_model(scratch, device=self.options.device)
             evaluation = evaluate(model, split.held_out or split.training, self.progress)
             groups = len({field.group for field in split.held_out})
@@ -128,23 +164,32 @@ class Training:
     def _fit(self, trainee: Trainee, split: Split) -> dict[str, Any]:
         from napari_lacpattern.training.loop.run import fit
 
+        fields, cropping = split.training, trainee.cropping(split.classes)
+        if self._start:
+            fields = continuing.holding(self._start, fields, self.progress)
         with _scratch(self._unfinished / "tissue") as folder:
-            crops = Crops(split.training, trainee.cropping(split.classes), folder, self.progress)
+            crops = Crops(fields, cropping, folder, self.progress, self.known)
             return fit(trainee, crops, self._unfinished, self.progress)
 
-    def _card(self, fields: Sequence[Field]) -> dict[str, Any]:
-        outlines = {field.outlines for field in fields}
+    def _card(self, areas: Survey) -> dict[str, Any]:
+        start, info = self._start, self._start.info if self._start else None
+        outlines = {info.outlines} if info else {field.outlines for field in areas}
+        labelled = {label: sum(a.get(label, 0) for a in areas.values()) for label in CLASSES}
         data = TrainingData(
-            description=f"{len(fields)} labelled images or slides",
-            sources=sorted({field.slide for field in fields}),
+            description=f"{len(areas)} labelled images or slides",
+            sources=sorted(
+                {field.slide for field in areas} | (start.trained_on if start else set())
+            ),
             outlines=outlines.pop() if len(outlines) == 1 else "unknown",
-            synthetic=any(field.synthetic for field in fields),
+            scant=scant_classes(labelled, info),
+            synthetic=any(field.synthetic for field in areas) or bool(info and info.synthetic),
         )
         return {
             "name": self.out.absolute().name,
             "recipe": self.options.recipe,
             "data": data,
-            "drawn_slides_only": self.options.drawn_slides_only,
+            "smallest_mm2": dict(info.smallest_mm2) if info else {},
+            "drawn_slides_only": (start or self.options).drawn_slides_only,
         }
 
 

@@ -37,8 +37,9 @@ def survey(fields: Sequence[Field], progress: Progress) -> Survey:
     return found
 
 
-def classes_of(areas: Survey) -> tuple[Label, ...]:
-    return trainable(label for by_class in areas.values() for label in by_class)
+def classes_of(areas: Survey, known: Collection[Label] = ()) -> tuple[Label, ...]:
+    """The labelled classes and, if there is any, the `known` ones."""
+    return trainable(label for by_class in areas.values() for label in (*by_class, *known))
 
 
 def trainable(labels: Iterable[int]) -> tuple[Label, ...]:
@@ -56,12 +57,13 @@ def hold_out(
     seed: int,
     *,
     insist: bool = False,
+    known: Collection[Label] = (),
     avoid: Collection[str] = (),
 ) -> Split:
     """Hold out about `share` of the groups, but never the last one that has some class.
 
-    With `insist`, one group is held out even so, if two classes remain. Groups with a slide in
-    `avoid` are taken last.
+    With `insist`, one group is held out even so, if two classes remain with the `known` ones.
+    Groups with a slide in `avoid` are taken last.
     """
     of_group: dict[str, set[Label]] = defaultdict(set)
     for field, labels in classes.items():
@@ -86,7 +88,10 @@ def hold_out(
                 holders.subtract(of_group[group])
     if insist and order and not held:
         cheapest = min(order, key=lost_with)
-        if len(holders) - lost_with(cheapest) >= 2:
+        left = {
+            label for label, groups in holders.items() if groups > (label in of_group[cheapest])
+        }
+        if left and len(left | set(known)) >= 2:
             held.add(cheapest)
             holders.subtract(of_group[cheapest])
     return Split(

@@ -31,10 +31,24 @@ class DenseClassifier(nn.Module):
         if (batches := self.standardise.num_batches_tracked) is not None:
             # Start at the first batch's statistics, or a short run ends before they settle.
             self.standardise.momentum = max(0.1, 1 / (1 + int(batches)))
+        seen: Tensor = self.standardise(self._seen(pixels)).permute(0, 2, 3, 1)
+        return (seen @ self.weight + self.bias).permute(0, 3, 1, 2)
+
+    def _seen(self, pixels: Tensor) -> Tensor:
         own = self.features(pixels)
         context = functional.avg_pool2d(own, 2 * CONTEXT + 1, 1, CONTEXT, count_include_pad=False)
-        seen: Tensor = self.standardise(torch.cat([own, context], dim=1)).permute(0, 2, 3, 1)
-        return (seen @ self.weight + self.bias).permute(0, 3, 1, 2)
+        return torch.cat([own, context], dim=1)
+
+    @torch.no_grad()
+    def take_over(self, head: Head, pixels: Tensor) -> None:
+        """Answer as `head` does, on features that are standardised for these crops."""
+        head = head.for_classes(self.classes)
+        variance, mean = torch.var_mean(self.eval()._seen(pixels), dim=(0, 2, 3))
+        variance += 0.01 * variance.mean()  # A feature that barely varies here is not blown up.
+        self.standardise.running_mean, self.standardise.running_var = mean, variance
+        weight = torch.tensor(head.weight).flatten(0, 1)
+        self.weight[:] = weight * (variance[:, None] + self.standardise.eps).sqrt()
+        self.bias[:] = torch.tensor(head.bias) + mean @ weight
 
     @torch.no_grad()
     def head(self) -> Head:

@@ -17,7 +17,8 @@ from torchvision.transforms.v2.functional import gaussian_blur
 from napari_lacpattern.classes import Label, has_patterns
 from napari_lacpattern.models.blueprint import Blueprint
 from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder
+from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder, EncoderSettings
+from napari_lacpattern.models.head import Head
 from napari_lacpattern.models.nets.dense import DenseClassifier
 from napari_lacpattern.models.nets.encoder import CellFeatures
 from napari_lacpattern.progress import Progress
@@ -53,18 +54,11 @@ class Finetune(Trainee):
     def cropping(self, classes: Collection[Label]) -> Cropping:
         view = quick.view_for(classes, self.options, _CLOSE_UP)
         self._settings = settings = self._encoder.settings.model_copy(update=view)
-        side = settings.input_px if self._is_transformer else CROP_CELLS * settings.cell_px
+        side = crop_side(settings)
         return Cropping(settings.mpp, side, settings.cell_px, any_angle=True, zoom=1.25)
 
     def build(self, crops: Crops, progress: Progress) -> None:
-        features = Blueprint(
-            builder="encoder:CellFeatures",
-            weights=self._encoder.weights,
-            options=self._settings.network_options,
-            input_px=crops.cropping.side_px,
-        ).build()
-        assert isinstance(features, CellFeatures)
-        self.module = DenseClassifier(features, crops.classes, crops.cropping.side_px)
+        self.module = classifier(self._encoder.weights, self._settings, crops)
         # Training is balanced. Between tumour and stroma that overcalls the rarer one, so their
         # proportions are put back. Those of patterns say nothing about the next slide.
         self._log_prior = np.log(crops.shares) * (not has_patterns(crops.classes))
@@ -85,11 +79,33 @@ class Finetune(Trainee):
     def save(self, folder: Path, **card: Any) -> None:
         head = self.module.head()
         head.bias[:] += self._log_prior
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            weights = Path(scratch, "encoder.safetensors")
-            save_weights(self.module.features.backbone.state_dict(), weights)
-            encoder = Encoder(weights, self._settings, self.options.device)
-            DenseNetwork(encoder, head).save(folder, **card)
+        save_dense(self.module, head, self._settings, folder, **card)
+
+
+def crop_side(settings: EncoderSettings) -> int:
+    """A transformer takes only the size that it was trained on."""
+    return settings.input_px if "img_size" in settings.arguments else CROP_CELLS * settings.cell_px
+
+
+def classifier(weights: Path, settings: EncoderSettings, crops: Crops) -> DenseClassifier:
+    side = crops.cropping.side_px
+    features = Blueprint(
+        builder="encoder:CellFeatures",
+        weights=weights,
+        options=settings.network_options,
+        input_px=side,
+    ).build()
+    assert isinstance(features, CellFeatures)
+    return DenseClassifier(features, crops.classes, side)
+
+
+def save_dense(
+    module: DenseClassifier, head: Head, settings: EncoderSettings, folder: Path, **card: Any
+) -> None:
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        weights = Path(scratch, "encoder.safetensors")
+        save_weights(module.features.backbone.state_dict(), weights)
+        DenseNetwork(Encoder(weights, settings, "cpu"), head).save(folder, **card)
 
 
 def _refocused(pixels: Tensor) -> Tensor:

@@ -27,6 +27,8 @@ class Trainee(ABC):
     """Where the default number of epochs is cut short, though never within the first."""
     cpu_batch: int
     gpu_batch: int
+    balanced: bool = True
+    """Whether each class weighs the same in the loss."""
     averaged_share: float = 0.0
     """The saved weights are the mean over this last share of the steps."""
     module: nn.Module

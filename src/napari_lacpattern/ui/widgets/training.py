@@ -20,7 +20,7 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.review.learning import save_model
 from napari_lacpattern.review.reviewed import reviewed_slides
-from napari_lacpattern.training.comparison import Comparison, train_and_compare
+from napari_lacpattern.training.comparison import Comparison, Plan
 from napari_lacpattern.training.fields import slide_field
 from napari_lacpattern.training.recipes import RECIPES, Options
 from napari_lacpattern.ui.widgets import dialogs
@@ -182,7 +182,7 @@ class TrainingPanel(Panel):
         def work(progress: Progress) -> Comparison:
             fields = [slide_field(workspace, path) for path in found]
             current = review.mapper.base() if review else None
-            return train_and_compare(fields, folder, current, options, progress)
+            return Plan.of(fields, current, options, progress).run(folder, options, progress)
 
         def offer(comparison: Comparison) -> None:
             switch = {"Use the new model": lambda: self.bench.mapping.choose(str(folder))}
