@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 import torch
 
+from napari_lacpattern.errors import one_line
 from napari_lacpattern.files import replacing
 from napari_lacpattern.models import winograd
 from napari_lacpattern.models.blueprint import Blueprint
@@ -52,6 +53,7 @@ def convert(blueprint: Blueprint, folder: Path) -> None:
 def _traced(module: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as scratch:
         # Only the TorchScript exporter can read published models, and only once they are traced.
+        # It is deprecated, which is why torch has an upper bound in pyproject.toml.
         torch.onnx.export(
             torch.jit.trace(module, example, check_trace=False),
             (example,),
@@ -73,4 +75,8 @@ def _saved(model: onnx.ModelProto, folder: Path) -> Path:
 
 
 if __name__ == "__main__":
-    convert(Blueprint.model_validate_json(sys.argv[1]), Path(sys.argv[2]))
+    try:
+        convert(Blueprint.model_validate_json(sys.argv[1]), Path(sys.argv[2]))
+    except Exception as error:
+        print(f"\n{one_line(error)}")  # `export` takes the last line for the cause.
+        raise

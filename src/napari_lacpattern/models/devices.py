@@ -8,8 +8,14 @@ import os
 import platform
 import re
 import sys
+import threading
+from contextlib import AbstractContextManager, nullcontext
 
 from napari_lacpattern.errors import UserError
+from napari_lacpattern.models.notices import say
+
+# Calls to Metal from two threads at once can abort the process, whichever networks they are for.
+_TURNS = {"mps": threading.RLock()}
 
 
 @functools.cache
@@ -22,14 +28,30 @@ def choose_device(wanted: str = "auto") -> str:
         raise UserError(f"device {wanted!r}: use auto, cpu, cuda, cuda:N or mps")
     import torch
 
-    present = ["cuda"] if torch.cuda.is_available() else []
-    present += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = []
+    if torch.cuda.is_available():
+        present += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    elif wanted == "auto" and torch.cuda.device_count():
+        say("torch cannot use this machine's GPU, as happens with an old driver; using the CPU.")
     present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     if wanted == "auto":
         return present[0]
     if wanted not in present:
         raise UserError(f"device {wanted}: not available; this machine has {', '.join(present)}")
     return wanted
+
+
+def takes_turns(device: str) -> bool:
+    return device in _TURNS
+
+
+def turn_on(device: str) -> AbstractContextManager[object]:
+    """Hold this around everything that touches the device's tensors."""
+    return _TURNS.get(device) or nullcontext()
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return "out of memory" in str(error)  # MPS has no error class of its own for it.
 
 
 def cpu_count() -> int:

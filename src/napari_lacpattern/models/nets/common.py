@@ -16,8 +16,10 @@ class Normalise(nn.Module):
 
     def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__()
-        self.register_buffer("mean", 255 * torch.tensor(mean).view(-1, 1, 1), persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(std).view(-1, 1, 1), persistent=False)
+        for name, values in (("mean", mean), ("std", std)):
+            # Whole numbers would make buffers that a change of precision leaves behind.
+            floats = torch.tensor(values, dtype=torch.float32)
+            self.register_buffer(name, 255 * floats.view(-1, 1, 1), persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -17,11 +19,12 @@ from torch.optim.swa_utils import AveragedModel
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Bytes, Floats
 from napari_lacpattern.models.blueprint import digest_of
-from napari_lacpattern.models.devices import choose_device
+from napari_lacpattern.models.devices import choose_device, is_out_of_memory, turn_on
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.training.crops import Crops
 from napari_lacpattern.training.loop.checkpoint import Checkpoint
 from napari_lacpattern.training.loop.trainee import Trainee
+from napari_lacpattern.training.loop.trial import cross_entropy, working_device
 
 _SAVE_EVERY_S = 60
 _MAX_GRADIENT = 5.0
@@ -35,23 +38,29 @@ def fit(trainee: Trainee, crops: Crops, folder: Path, progress: Progress) -> dic
     Returns a record of the run, for the card.
     """
     options = trainee.options
-    device = choose_device(options.device)
-    size = options.batch_size or (trainee.cpu_batch if device == "cpu" else trainee.gpu_batch)
-    steps = _steps(trainee, crops, size)
     _seed(options.seed, 0)
     trainee.build(crops, progress)
-    run = _Run(trainee, crops, size, steps, device)
+    device, half = working_device(trainee.module, crops, choose_device(options.device))
+    size = options.batch_size or (trainee.cpu_batch if device == "cpu" else trainee.gpu_batch)
+    steps = _steps(trainee, crops, size)
+    with _using(device, size):
+        run = _Run(trainee, crops, size, steps, device, half)
     settings = asdict(replace(options, device="", wsinfer=False))
     name = digest_of(settings, crops.digest, size, steps)
     checkpoint = Checkpoint(folder / f"{name}.safetensors", run.modules, run.optimiser)
-    checkpoint.resume()
+    with _using(device, size):
+        checkpoint.resume()
     losses, saved = checkpoint.losses, time.monotonic()
+
+    def save() -> None:
+        with turn_on(device):
+            checkpoint.save()
 
     def report() -> None:
         try:
             progress("Training", len(losses), steps)
         except BaseException:
-            checkpoint.save()
+            save()
             raise
 
     with ThreadPoolExecutor(1) as reader:
@@ -59,13 +68,15 @@ def fit(trainee: Trainee, crops: Crops, folder: Path, progress: Progress) -> dic
         for step in range(len(losses), steps):
             report()
             batch, coming = coming.result(), reader.submit(run.batch, step + 1)
-            losses.append(run.step(step, *batch))
+            with _using(device, size):
+                losses.append(run.step(step, *batch))
             if time.monotonic() - saved > _SAVE_EVERY_S:
-                checkpoint.save()
+                save()
                 saved = time.monotonic()
-    checkpoint.save()  # Scoring is yet to come, and may be cancelled too.
+    save()  # Scoring is yet to come, and may be cancelled too.
     progress("Training", steps, steps)
-    run.finish()
+    with turn_on(device):
+        run.finish()
     parts = np.array_split(losses, min(steps, _LOSSES_IN_CARD))
     return {
         "seed": options.seed,
@@ -74,6 +85,23 @@ def fit(trainee: Trainee, crops: Crops, folder: Path, progress: Progress) -> dic
         "epochs": round(steps * size / crops.an_epoch, 1),
         "loss": [round(float(part.mean()), 4) for part in parts],
     }
+
+
+@contextmanager
+def _using(device: str, size: int) -> Iterator[None]:
+    try:
+        with turn_on(device):
+            yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        cause = f"out of memory with {size} crops a batch; use a smaller --batch-size"
+        raise UserError(f"device {device}: {cause}") from error
+
+
+def _running_mean(mean: Tensor, value: Tensor, count: Tensor | int) -> Tensor:
+    """torch's own, on CUDA, divides in place, which fails on a batch norm's whole-number count."""
+    return mean + (value - mean) / (count + 1)
 
 
 def _steps(trainee: Trainee, crops: Crops, size: int) -> int:
@@ -89,18 +117,21 @@ def _seed(seed: int, step: int) -> None:
 
 
 class _Run:
-    def __init__(self, trainee: Trainee, crops: Crops, size: int, steps: int, device: str) -> None:
+    def __init__(
+        self, trainee: Trainee, crops: Crops, size: int, steps: int, device: str, half: bool
+    ) -> None:
         self.trainee, self.crops, self.size, self.steps = trainee, crops, size, steps
-        self.device = device
+        self.device, self._half = device, half
         self.module = trainee.module.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = (
-            AveragedModel(self.module, use_buffers=True) if trainee.averaged_share else None
+            AveragedModel(self.module, avg_fn=_running_mean, use_buffers=True)
+            if trainee.averaged_share
+            else None
         )
         self.modules = nn.ModuleList([self.module, *filter(None, [self.average])])
         self.optimiser = trainee.optimiser(size)
         self._rates = [group["lr"] for group in self.optimiser.param_groups]
         self._weights = torch.from_numpy(self._class_weights()).to(device)
-        self._half = device.startswith("cuda") and torch.cuda.is_bf16_supported(False)
 
     def batch(self, step: int) -> tuple[Bytes, Floats]:
         return self.crops.batch(self.size, np.random.default_rng([self.trainee.options.seed, step]))
@@ -111,12 +142,8 @@ class _Run:
         for group, rate in zip(self.optimiser.param_groups, self._rates, strict=True):
             group["lr"] = rate * self.trainee.decay(done)
         self.optimiser.zero_grad()
-        try:
-            loss = self._loss(*(torch.from_numpy(x).to(self.device) for x in (pixels, shares)))
-            loss.backward()
-        except torch.OutOfMemoryError as error:
-            cause = f"out of memory with {self.size} crops a batch; use a smaller --batch-size"
-            raise UserError(f"device {self.device}: {cause}") from error
+        loss = self._loss(*(torch.from_numpy(x).to(self.device) for x in (pixels, shares)))
+        loss.backward()
         if not nn.utils.clip_grad_norm_(self.module.parameters(), _MAX_GRADIENT).isfinite():
             raise UserError(f"{options.recipe}: training diverged; try another seed or encoder")
         self.optimiser.step()
@@ -130,13 +157,8 @@ class _Run:
         self.module.cpu().eval()
 
     def _loss(self, pixels: Tensor, shares: Tensor) -> Tensor:
-        """Cross-entropy over the labelled pixels."""
         pixels = self.trainee.recolour(pixels.float())
-        with torch.autocast("cuda", torch.bfloat16, enabled=self._half):
-            logits: Tensor = self.module(pixels)
-        targets = shares * self._weights[:, None, None]
-        surprise = -logits.float().reshape(shares.shape).log_softmax(dim=1)
-        return (targets * surprise).sum() / targets.sum().clamp(min=1e-12)
+        return cross_entropy(self.module, pixels, shares * self._weights[:, None, None], self._half)
 
     def _class_weights(self) -> Floats:
         """Classes are centred on equally often, but a thin one fills less of its crops."""
