@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,16 +8,19 @@ import samples
 import timm
 import torch
 from PIL import Image
+from torch import nn
 from torchvision import transforms
 
 from napari_lacpattern.classes import Label, find_class
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box
+from napari_lacpattern.models import wsinfer
 from napari_lacpattern.models.devices import choose_device
 from napari_lacpattern.models.hub import DEFAULT_MODEL, NotServedError
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.network import ONE_VOTE
 from napari_lacpattern.models.runners import TorchRunner
+from napari_lacpattern.review.review import Review
 from napari_lacpattern.slide.slide import Slide
 
 NAMES = samples.PUBLISHED_CONFIG["class_names"]
@@ -80,6 +84,62 @@ def test_other_sets_of_classes(tmp_path, names, classes):
     shares = answer(in_torch(tmp_path / "m", votes=1), samples.stained((896, 896)))
     assert tuple(shares) == classes
     assert sum(shares.values()) == pytest.approx(1, abs=1e-3)
+
+
+class Exponential(nn.Module):
+    def forward(self, logits):
+        return torch.exp(logits.log_softmax(1))
+
+
+class Faint(nn.Module):
+    """Logits that stay between 0 and 1, with a sigmoid on the way."""
+
+    def forward(self, logits):
+        return 0.5 * logits.sigmoid() + 0.1
+
+
+def same(x):
+    return x
+
+
+@pytest.mark.parametrize(
+    ("count", "ending", "squash"),
+    [
+        (6, nn.Softmax(1), same),
+        (6, Exponential(), same),
+        (6, nn.Sigmoid(), lambda x: x / x.sum()),
+        (1, nn.Sequential(nn.Sigmoid(), nn.Flatten(0)), same),
+        (6, nn.LogSoftmax(1), torch.exp),
+        (6, Faint(), lambda x: x.softmax(0)),
+        (1, Faint(), torch.sigmoid),
+    ],
+)
+def test_probabilities_are_made_once_and_only_a_change_changes_the_key(
+    tmp_path, count, ending, squash
+):
+    module, names = nn.Sequential(samples.tiny_classifier(count), ending), NAMES[:count]
+    config = {"class_names": names, "num_classes": count, "transform": [], "patch_size_pixels": 224}
+    network = in_torch(folder := samples.save_as_wsinfer(module, tmp_path / "m", **config), votes=1)
+    ours = answer(network, pixels := samples.stained((896, 896)))
+    tile = torch.from_numpy(pixels[224:448, 448:672]).permute(2, 0, 1)[None] / 255
+    expected = squash(module(tile).flatten()).tolist()
+    assert [ours[find_class(name)] for name in names] == pytest.approx(expected, abs=1e-3)
+    as_before = wsinfer.load(folder, 1, "cpu", as_logits=True)
+    as_before.runner = TorchRunner(as_before.runner.blueprint, "cpu")
+    assert (as_before.lattice == network.lattice) == (answer(as_before, pixels) == ours)
+
+
+def test_a_map_with_two_softmaxes_stays_and_gets_no_new_votes(blank, tmp_path):
+    module = nn.Sequential(samples.tiny_classifier(), nn.Softmax(1))
+    model = load_model(folder := samples.save_as_wsinfer(module, tmp_path / "m"))
+    before = wsinfer.load(folder, 9, "cpu", as_logits=True)
+    before.runner = TorchRunner(before.runner.blueprint, "cpu")
+    blank.mapper.use(replace(model, networks=(before,)))
+    blank.mapper.finish()
+    with Review.open(blank.workspace, blank.slide.path) as later:
+        assert later.totals.coverage == 1 and np.array_equal(later.cells, blank.cells)
+        with pytest.raises(UserError, match="changed"):
+            later.mapper.base()
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from napari_lacpattern.files import read_settings
 from napari_lacpattern.models.blueprint import Blueprint
 from napari_lacpattern.models.network import VoteCount
 from napari_lacpattern.models.tile import TileNetwork
+from napari_lacpattern.models.torchscript import gives_probabilities
 
 CONFIG = "config.json"
 WEIGHTS = "torchscript_model.pt"
@@ -88,7 +89,8 @@ def write_config(
     (folder / CONFIG).write_text(text, encoding="utf-8")
 
 
-def load(folder: Path, votes: VoteCount, device: str) -> TileNetwork:
+def load(folder: Path, votes: VoteCount, device: str, *, as_logits: bool = False) -> TileNetwork:
+    """`as_logits` is for a base under a head that was fitted to its probabilities' softmax."""
     config = read_settings(folder / CONFIG, Config)
     steps = config.preprocessing()
     single = config.num_classes == 1
@@ -99,6 +101,11 @@ def load(folder: Path, votes: VoteCount, device: str) -> TileNetwork:
         input_px=steps.size,
         takes_tiles=True,
     )
+    if not as_logits and gives_probabilities(blueprint):
+        # An option changes the digest. So votes that were cached with a second softmax are never
+        # added to these, and every other network keeps its maps.
+        options = blueprint.options | {"probabilities": True}
+        blueprint = blueprint.model_copy(update={"options": options})
     outputs = [*config.class_names, Label.NON_TUMOUR] if single else config.class_names
     tile_um = config.patch_size_pixels * config.spacing_um_px
     return TileNetwork(blueprint, outputs, tile_um, votes, device)
