@@ -1,6 +1,12 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
+import samples
 import torch
+from timm.layers import SwiGLUPacked
+from timm.models import VisionTransformer
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
@@ -8,10 +14,54 @@ from napari_lacpattern.models.encoder import Encoder, unpack
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.nets.dense import DenseClassifier
 from napari_lacpattern.models.nets.encoder import CellFeatures
+from napari_lacpattern.review.learning import learn, save_model
 from napari_lacpattern.training.recipes import Options, train
 
 VIT = {"embed_dim": 24, "depth": 2, "num_heads": 2}
 SWIN = {"embed_dim": 8, "depths": [1, 1, 1, 1], "num_heads": [1, 1, 1, 1]}
+
+SMALL = {"embed_dim": 48, "depth": 2, "num_heads": 3, "init_values": 0.5}
+GATED = {"mlp_layer": SwiGLUPacked, "act_layer": torch.nn.SiLU, "mlp_ratio": 5.33334}
+REGISTERS = {"patch_size": 14, "reg_tokens": 4}
+VIRCHOW = SMALL | REGISTERS | {"mlp_ratio": 5.3375, "global_pool": "", "dynamic_img_size": True}
+STATISTICS = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
+# The name in the config, what else it states, and what the makers' loader builds; all shrunken.
+LAYOUTS = {
+    "UNI": ("vit_large_patch16_224", SMALL, SMALL),
+    "UNI2-h": (
+        "vit_giant_patch14_224",
+        {},
+        SMALL
+        | GATED
+        | {"embed_dim": 128, "num_heads": 2, "patch_size": 14}
+        | {"reg_tokens": 8, "no_embed_class": True},
+    ),
+    "Virchow2": ("vit_huge_patch14_224", VIRCHOW, GATED | VIRCHOW),
+    "H-optimus": (
+        "vit_giant_patch14_reg4_dinov2",
+        SMALL,
+        SMALL | GATED | REGISTERS | {"no_embed_class": True},
+    ),
+    "Prov-GigaPath": ("vit_giant_patch14_dinov2", SMALL | {"patch_size": 16}, SMALL | GATED),
+    "GigaPath-Flash": (
+        "gigapath_tile_enc_dinov2s",
+        {},
+        SMALL | GATED | {"embed_dim": 384, "depth": 1, "num_heads": 6},
+    ),
+}
+
+
+def published(folder, architecture, stated, built):
+    torch.manual_seed(0)
+    network = VisionTransformer(num_classes=0, **built).eval()
+    for block in network.blocks:  # Sharp attention, so that the number of heads matters.
+        block.attn.qkv.weight.data *= 10
+    folder.mkdir()
+    torch.save(network.state_dict(), folder / "pytorch_model.bin")
+    preprocessing = STATISTICS | {"input_size": [3, 224, 224], "fixed_input_size": False}
+    config = {"architecture": architecture, "model_args": stated, "pretrained_cfg": preprocessing}
+    (folder / "config.json").write_text(json.dumps(config))
+    return network
 
 
 def noise(encoder):
@@ -82,3 +132,60 @@ def test_the_trained_module_computes_what_the_saved_network_does(tiny_encoder):
         module.standardise.running_var.uniform_(0.5, 2)
         logits = module(torch.from_numpy(pixels[None]))[0, :, 4:-4, 4:-4].permute(1, 2, 0)
     np.testing.assert_allclose(logits, module.head().logits(packed), atol=0.05)
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_pathology_encoder_gives_the_tokens_that_its_makers_loader_would(name, tmp_path):
+    network = published(tmp_path / name, *LAYOUTS[name])
+    encoder = Encoder.pretrained(str(tmp_path / name))
+    values, scale = unpack(encoder.encode(pixels := samples.stained((224, 224))))
+    standard = (pixels / 255 - STATISTICS["mean"]) / STATISTICS["std"]
+    with torch.no_grad():
+        tokens = network.forward_features(torch.tensor(standard).float().permute(2, 0, 1)[None])
+    expected = tokens[0, network.num_prefix_tokens :].reshape(*network.patch_embed.grid_size, -1)
+    assert encoder.settings.input_px == 224
+    assert (np.abs(values * scale - expected.numpy()) <= 0.6 * scale).all()
+
+
+@pytest.mark.parametrize("way", ["learn", "quick", "finetune"])
+def test_a_model_made_from_a_pickle_holds_none_and_stands_alone(way, blank, three_slides, tmp_path):
+    published(source := tmp_path / "encoder", *LAYOUTS["UNI2-h"])
+    out = tmp_path / "model"
+    if way == "learn":
+        blank.paint(samples.rectangle(5, 5, 20, 20), Label.SOLID)
+        blank.paint(samples.rectangle(25, 5, 40, 20), Label.ACINAR)
+        learn(blank, encoder=str(source))
+        save_model(blank, out)
+    else:
+        train(three_slides, out, Options(way, 1, encoder=str(source), batch_size=2))
+    (source / "pytorch_model.bin").unlink()
+    assert {path.suffix for path in out.iterdir()} == {".json", ".safetensors"}
+    (network,) = load_model(out).networks
+    assert network.predict(samples.stained((224, 224)), None).std(axis=(0, 1)).any()
+
+
+class Touching:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_a_pickle_of_more_than_weights_is_refused_unrun(tmp_path):
+    published(source := tmp_path / "encoder", *LAYOUTS["UNI"])
+    whole = (weights := source / "pytorch_model.bin").read_bytes()
+    for content, cause in ((Touching(tmp_path / "ran"), "weights alone"), ([1], "named weights")):
+        torch.save(content, weights)
+        with pytest.raises(UserError, match=f"pytorch_model.bin: .*{cause}"):
+            Encoder.pretrained(str(source))
+    weights.write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(UserError, match="pytorch_model.bin: cannot be loaded"):
+        Encoder.pretrained(str(source))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_number_of_heads_is_never_guessed_outside_a_known_family(tmp_path):
+    published(tmp_path / "encoder", "vit_tiny_patch16_224", {}, SMALL)
+    with pytest.raises(UserError, match="give num_heads"):
+        Encoder.pretrained(str(tmp_path / "encoder")).runner.warm_up()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from pathlib import Path
 from typing import Any, Self
@@ -13,13 +14,24 @@ from pydantic import BaseModel, Field, model_validator
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import read_settings
 from napari_lacpattern.geometry import Box, Bytes, Floats
+from napari_lacpattern.models.answers import NOT_A_NUMBER
 from napari_lacpattern.models.blueprint import Blueprint, digest_of
+from napari_lacpattern.models.encoder_weights import (
+    GIGAPATH_FLASH,
+    WEIGHT_FILES,
+    Shapes,
+    is_plain_transformer,
+    safetensors_in,
+    shapes_of,
+)
 from napari_lacpattern.models.hub import model_folder
 from napari_lacpattern.models.runners import runner_for
 
 DEFAULT_ENCODER = "timm/resnet18.a1_in1k"
 CONTEXT = 2
 """A head sees a cell's features, and their mean over the cells up to this far away."""
+
+_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
 Features = NDArray[np.int8]
 """One block and its context, as (1 + cells, features): cells in reading order, after a first row
@@ -70,24 +82,44 @@ class _TimmConfig(BaseModel):
     architecture: str
     pretrained_cfg: Preprocessing
     model_args: dict[str, Any] = {}
+    num_heads: int | None = None
 
-    def settings(self) -> dict[str, Any]:
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_flash(cls, given: Any) -> Any:
+        """Its statistics are ImageNet's, where its config leaves them to its makers' package."""
+        if isinstance(given, dict) and given.get("architecture") == GIGAPATH_FLASH:
+            stated = given.get("pretrained_cfg")
+            return given | {
+                "pretrained_cfg": _IMAGENET | (stated if isinstance(stated, dict) else {})
+            }
+        return given
+
+    def settings(self, shapes: Shapes) -> dict[str, Any]:
         given = self.pretrained_cfg
-        settings = {"architecture": self.architecture, "mean": given.mean, "std": given.std}
-        if not given.fixed_input_size:
-            return settings | {"arguments": self.model_args}
-        # A transformer has learned its positions, so a block is just as large as it was trained on.
-        side = self.model_args.get("img_size", given.input_size[-1])
-        side = side[-1] if isinstance(side, list) else side
+        arguments = ({"num_heads": self.num_heads} if self.num_heads else {}) | self.model_args
+        settings = given.model_dump(include={"mean", "std"}) | {"architecture": self.architecture}
+        if self.architecture == GIGAPATH_FLASH:
+            settings["mpp"] = 0.5
         named = re.search(r"patch(\d+)", self.architecture)
-        patch = self.model_args.get("patch_size", named and int(named[1]))
+        patch: Any = named and int(named[1])
+        side: Any = given.input_size[-1]
+        if is_plain_transformer(self.architecture, shapes):
+            # Their names and configs can misstate both, and whether the size is fixed.
+            patch = shapes["patch_embed.proj.weight"][-1]
+            side = patch * math.isqrt(shapes["pos_embed"][1])
+        elif not given.fixed_input_size:
+            return settings | {"arguments": arguments}
+        # A transformer has learned its positions, so a block is just as large as it was trained on.
+        side, patch = arguments.get("img_size", side), arguments.get("patch_size", patch)
+        side = side[-1] if isinstance(side, list) else side
         cell_px = patch if patch in range(12, 21) else 16
         cells, rest = divmod(side, cell_px)
         if rest:
             raise ValueError(f"its input of {side} pixels is not a whole number of cells")
         margin = max(CONTEXT, cells // 10)
         return settings | {
-            "arguments": self.model_args | {"img_size": side},
+            "arguments": arguments | {"img_size": side},
             "cell_px": cell_px,
             "block_cells": cells - 2 * margin,
             "margin_cells": margin,
@@ -112,17 +144,18 @@ class Encoder:
         cls, source: str = DEFAULT_ENCODER, device: str = "auto", **changes: Any
     ) -> Self:
         """A timm model's folder or Hugging Face id. `changes` are fields of `EncoderSettings`."""
-        folder = model_folder(source, [("config.json", "model.safetensors")])
+        folder = model_folder(source, [("config.json", name) for name in WEIGHT_FILES])
         config = read_settings(folder / "config.json", _TimmConfig)
+        shapes = shapes_of(weights := safetensors_in(folder))
         try:
-            settings = EncoderSettings.model_validate(config.settings() | changes)
+            settings = EncoderSettings.model_validate(config.settings(shapes) | changes)
         except (ValueError, TypeError) as error:
             raise UserError(f"{folder / 'config.json'}: {one_line(error)}") from error
-        return cls(folder / "model.safetensors", settings, device)
+        return cls(weights, settings, device)
 
     def encode(self, pixels: Bytes) -> Features:
         features: Features = self.runner.fetch(self.runner(pixels[None]))[0]
-        if (features[0] == -128).any():
+        if (features[0] == NOT_A_NUMBER).any():
             raise FloatingPointError("its answer is not a number")
         return features
 

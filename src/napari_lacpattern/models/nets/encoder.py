@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
 from safetensors.torch import load_file
+from timm.layers.mlp import SwiGLUPacked
+from timm.models import is_model_in_modules
 from torch import Tensor, nn
 from torch.nn import functional
 
+from napari_lacpattern.models.answers import NOT_A_NUMBER
+from napari_lacpattern.models.encoder_weights import GIGAPATH_FLASH, Shapes, is_plain_transformer
 from napari_lacpattern.models.nets.common import Normalise
 
 _STAGES = 4
+_DINOV2_HEAD = 64  # The width of each head in the family that has SwiGLU, such as UNI2-h.
 _LOADING_ARGUMENTS = ("pretrained", "checkpoint", "cache", "features_only")
 
 
@@ -60,6 +66,10 @@ class CellFeatures(nn.Module):
 
 
 def _create(architecture: str, arguments: dict[str, Any], state: dict[str, Tensor]) -> Any:
+    shapes = {name: tensor.shape for name, tensor in state.items()}
+    is_plain = is_plain_transformer(architecture, shapes)
+    if architecture == GIGAPATH_FLASH:
+        architecture = "vit_small_patch16_224"
     if not timm.is_model(architecture):  # timm would fetch a name such as "hf-hub:...".
         raise ValueError(f"timm has no architecture {architecture!r}")
     for name in arguments:
@@ -68,11 +78,40 @@ def _create(architecture: str, arguments: dict[str, Any], state: dict[str, Tenso
     # Pathology transformers often have layer scales that their configuration does not mention.
     if "blocks.0.ls1.gamma" in state:
         arguments = {"init_values": 1.0, **arguments}
+    if is_plain and is_model_in_modules(architecture, ["vision_transformer"]):
+        arguments = _completed(architecture, arguments, shapes)
     arguments = {**arguments, "num_classes": 0}
     backbone = timm.create_model(architecture, **arguments)
     if not hasattr(backbone, "prune_intermediate_layers"):
         raise ValueError(f"timm gives no feature maps for {architecture}")
     return backbone
+
+
+def _completed(architecture: str, stated: dict[str, Any], shapes: Shapes) -> dict[str, Any]:
+    """Pathology encoders borrow a name of timm's, and leave the differences to their loaders."""
+    _, positions, width = shapes["pos_embed"]
+    hidden = shapes["blocks.0.mlp.fc1.weight"][0]
+    arguments = {
+        "patch_size": shapes["patch_embed.proj.weight"][-1],
+        "embed_dim": width,
+        "depth": len({name.split(".")[1] for name in shapes if name.startswith("blocks.")}),
+        "mlp_ratio": (hidden + 0.5) / width,  # timm rounds the product down.
+        "reg_tokens": shapes["reg_token"][1] if "reg_token" in shapes else 0,
+        "no_embed_class": math.isqrt(positions) ** 2 == positions,
+        **stated,
+    }
+    if is_gated := hidden == 2 * shapes["blocks.0.mlp.fc2.weight"][1]:
+        arguments |= {"mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU}
+    # The heads alone leave no trace in the shapes, and a wrong count would still run.
+    if "num_heads" not in stated and "embed_dim" not in stated:
+        usual: Any = timm.create_model(architecture, depth=1, num_classes=0)
+        if usual.embed_dim != width:
+            if not is_gated or width % _DINOV2_HEAD:
+                raise ValueError(
+                    f"it is not as wide as {architecture}; give num_heads in model_args"
+                )
+            arguments["num_heads"] = width // _DINOV2_HEAD
+    return arguments
 
 
 def _load(backbone: nn.Module, state: dict[str, Tensor]) -> None:
@@ -106,7 +145,7 @@ class _Pack(nn.Module):
         peak = cells.abs().amax(dim=1, keepdim=True)
         exponent = torch.ceil(4 * torch.log2(peak / 127)).clamp(-127, 127)
         values = torch.round(cells / 2 ** (exponent / 4))
-        exponent = torch.where(peak < torch.inf, exponent, -128.0)
+        exponent = torch.where(peak < torch.inf, exponent, float(NOT_A_NUMBER))
         return torch.cat([exponent, values], dim=1).to(torch.int8)
 
 
