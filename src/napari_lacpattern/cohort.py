@@ -57,7 +57,7 @@ def _finish(
     progress: Progress,
 ) -> SlideMeasures:
     with Review.open(workspace, path) as review:
-        review.mapper.device = device
+        review.mapper.loader.device = device
         review.mapper.use(choose(review.mapper.base_info or review.mapper.info))
         problems = [
             e.removeprefix(f"{review.slide.path}: ") for e in review.mapper.finish(progress)

@@ -194,7 +194,8 @@ def names_anorak(source: str | Path) -> bool:
 def needs_download(source: str) -> bool:
     if names_anorak(source):
         return not zenodo.is_on_disk()
-    return Path(source).suffix.lower() not in anorak_file.SUFFIXES and not hub.is_on_disk(source)
+    is_checkpoint = Path(source).suffix.lower() in anorak_file.SUFFIXES
+    return not is_checkpoint and hub._is_hub_id(source) and not hub.is_on_disk(source)
 
 
 def _load_network(folder: Path, card: Card, votes: VoteCount, device: str) -> Network:

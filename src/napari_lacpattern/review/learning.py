@@ -34,11 +34,18 @@ def learn(review: Review, progress: Progress = silent, encoder: str | None = Non
 
     The features are the base's own if it has any, and otherwise those of `encoder`.
     """
+    edit = fit_lesson(review, progress, encoder).edit(review.workspace.author)
+    review.history.add(edit)
+    return edit
+
+
+def fit_lesson(review: Review, progress: Progress = silent, encoder: str | None = None) -> Lesson:
+    """The slow part of `learn`. It changes nothing but the cache."""
     with threadpool_limits(1, "blas"):  # Its threads would only spin beside ours.
-        return _learn(review, progress, encoder)
+        return _fit(review, progress, encoder)
 
 
-def _learn(review: Review, progress: Progress, encoder: str | None) -> Edit:
+def _fit(review: Review, progress: Progress, encoder: str | None) -> Lesson:
     mapper = review.mapper
     labels = review.targets()
     if not labels.any():
@@ -63,8 +70,7 @@ def _learn(review: Review, progress: Progress, encoder: str | None) -> Edit:
     trial = mapper.trial(lesson)
     last = len(trial.model.networks) - 1
     trial.finish(progress, [job for job in trial.jobs_over(mapped) if job.network == last])
-    review.history.add(edit := lesson.edit(review.workspace.author))
-    return edit
+    return lesson
 
 
 def save_model(review: Review, folder: Path) -> None:

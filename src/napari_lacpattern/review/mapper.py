@@ -16,7 +16,8 @@ from napari_lacpattern.inference.prediction import Prediction
 from napari_lacpattern.models.dense import DenseNetwork
 from napari_lacpattern.models.encoder import Encoder
 from napari_lacpattern.models.head import Head
-from napari_lacpattern.models.model import Model, ModelInfo, load_model
+from napari_lacpattern.models.loader import Loader
+from napari_lacpattern.models.model import Model, ModelInfo
 from napari_lacpattern.models.network import Lattice
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.review.history import Edit, History
@@ -72,7 +73,7 @@ class Mapper:
         self._lock = threading.RLock()
         self._base: Model | None = None
         self._analysis: Analysis | None = None
-        self.device = "auto"
+        self.loader = Loader()
         self.base_info = workspace.model_of(slide)
         self.prediction: Prediction | None = None
         self._follow()
@@ -103,8 +104,12 @@ class Mapper:
         """
         if model:
             self.require_fitting(model, coarse=coarse)
+        self.return_to(model.info if model else None, model)
+
+    def return_to(self, info: ModelInfo | None, model: Model | None = None) -> None:
+        """Take up a base again, with its map and its lessons. That needs none of its files."""
         with self._lock:
-            self._base, self.base_info = model, model.info if model else None
+            self._base, self.base_info = model, info
             self._analysis = None
             self._follow()
         if self.base_info != self._workspace.model_of(self._slide):
@@ -131,20 +136,17 @@ class Mapper:
 
     def base(self) -> Model | None:
         """Load the base from where it last was, if it is still the same model."""
-        if self._base is None and (info := self.base_info):
-            model = load_model(info.source, votes=info.votes, device=self.device)
-            if model.info.digest != info.digest:
-                raise UserError(
-                    f"{info.source}: the model has changed since it mapped this slide; "
-                    "choose it again to map the slide afresh"
-                )
-            self._base = model
+        while (info := self.base_info) and self._base is None:
+            model = self.loader.again(info)
+            with self._lock:
+                if self.base_info is info:  # Another may have been chosen meanwhile.
+                    self._base = model
         return self._base
 
     def encoder(self, source: str | None) -> Encoder:
         """The encoder of a lesson: a named one, or the base's own."""
         if source is not None:
-            return Encoder.pretrained(source, self.device)
+            return self.loader.encoder(source)
         base = self.base()
         assert base is not None and isinstance(base.networks[-1], DenseNetwork)
         return base.networks[-1].encoder
@@ -168,14 +170,12 @@ class Mapper:
 
     def analysis(self) -> Analysis | None:
         """What fills in the present prediction, or None if there is no model."""
-        while (prediction := self.prediction) and self._analysis is None:
+        while self.prediction and self._analysis is None:
             model = self.model()  # Slow, so not under the lock; hence the check below.
             with self._lock:
-                if model and prediction is self.prediction and self._analysis is None:
-                    if model.info.digest != prediction.model.digest:
-                        self._follow()
-                        continue
-                    self._analysis = Analysis(self._slide, model, prediction)
+                now = self.prediction
+                if model and now and model.info.digest == now.model.digest:
+                    self._analysis = self._analysis or Analysis(self._slide, model, now)
         return self._analysis
 
     def finish(self, progress: Progress = silent) -> list[str]:

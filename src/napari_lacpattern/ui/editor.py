@@ -93,7 +93,7 @@ class Editor(QObject):
         patch, review = self._require_selection(), self.session.require_review()
 
         def work(progress: Progress) -> Proposal:
-            other = load_model(source, device=review.mapper.device) if source else None
+            other = load_model(source, device=review.mapper.loader.device) if source else None
             return second_look(review, patch, other, progress)
 
         def preview(proposal: Proposal) -> None:

@@ -148,7 +148,7 @@ class Mapping(QObject):
         if self._loading:
             self._loading.cancel()
         if review:
-            review.mapper.device = self.device
+            review.mapper.loader.device = self.device
             review.mapper.replaced.connect(self._on_replaced)
             wanted, self.wanted = self._choice if self.wanted is None else self.wanted, None
             if wanted is not None:
