@@ -3,7 +3,7 @@
 python -m benchmarks.retraining [--recipe R] [--from MODEL] [SEED...]
 
 The model was fitted on a faded slide, and these have another laboratory's stain. The reviewer
-corrects the pattern that the model finds worst: its five largest missed regions, and nothing else.
+corrects the pattern that the model misses most: its five largest missed regions, and nothing else.
 """
 
 from __future__ import annotations
@@ -31,7 +31,8 @@ def trial(workspace: Workspace, start: Path, recipe: str, seed: int) -> None:
     folder, model = workspace.folder, load_model(start)
     corrected, other = (draw_slide(s, size_um=SIZE_UM, stain_shift=1) for s in (seed, seed + 100))
     own = drawn_field(corrected, path := folder / f"{seed}.svs")
-    pattern = min(PATTERNS, key=evaluate(model, [own]).f1.__getitem__)
+    areas = evaluate(model, [own]).pooled.areas
+    pattern = min(PATTERNS, key=lambda label: areas[label, label] / areas[label].sum())
     with Review.open(workspace, path) as review:
         review.mapper.use(model)
         review.mapper.finish()
