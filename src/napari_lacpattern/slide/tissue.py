@@ -9,17 +9,23 @@ import numpy as np
 
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Bytes, Grid, Mask
+from napari_lacpattern.slide import first_stain
+from napari_lacpattern.slide.glass import Glass, find_glass, no_glass, roughness
+from napari_lacpattern.slide.masks import closed, without_small
+from napari_lacpattern.slide.pen import pen_marks
 from napari_lacpattern.slide.slide import Slide, UnreadError
+from napari_lacpattern.slide.stain import Densities, stained
 
-VERSION = 1
-"""Part of the cache's key: raise it when the mask changes."""
+VERSION = 2
+"""Part of the cache's key. Raise it when the mask changes, and keep the old ones as they are."""
 
-_MIN_STAIN = 7
 _MIN_SPECK_UM2 = 25**2
 _CLOSING_UM = 64
 _MAX_AIR_SPACE_UM2 = 800**2
 _MIN_FRAGMENT_UM2 = 100**2
 _SMALLEST_RETRY = 64
+_ROUGH = 4
+_MIN_SECTION_UM2 = 500**2
 
 
 class Tissue(NamedTuple):
@@ -48,49 +54,48 @@ def find_tissue(slide: Slide, grid: Grid, version: int = VERSION) -> Tissue:
 
     for box in grid.box.tiles(2048):
         read(box)
-    return Tissue(_METHODS[version](overview, grid.cell_um) | unread, not unread.any())
+    if version == 1:
+        mask = _enclosed(first_stain.stained(overview), grid.cell_um)
+    else:
+        glass = find_glass(overview)
+        mask = _territory(overview, glass, grid.cell_um)
+        if cause := _nonsense(overview, glass, mask, grid.cell_um):
+            raise UserError(f"{slide.path}: it does not look like H&E on glass, as {cause}")
+    return Tissue(mask | unread, not unread.any())
 
 
 def territory(overview: Bytes, cell_um: float) -> Mask:
     """The tissue in an RGB picture of about 8 µm a pixel."""
+    return _territory(overview, find_glass(overview), cell_um)
+
+
+def _territory(overview: Bytes, glass: Glass, cell_um: float) -> Mask:
+    glass = glass if glass.is_plausible else no_glass(overview)
+    densities = Densities.of(overview, glass)
+    walls = stained(overview, glass, densities)
+    return _enclosed(walls & ~pen_marks(walls, densities, cell_um), cell_um)
+
+
+def _enclosed(stain: Mask, cell_um: float) -> Mask:
     cell_um2 = cell_um**2
-    walls = _without_small(_stained(overview), _MIN_SPECK_UM2 / cell_um2)
+    walls = without_small(stain, _MIN_SPECK_UM2 / cell_um2)
     # Cut and torn walls leave air spaces open, so bridge short gaps before filling what is inside.
-    radius = _CLOSING_UM / cell_um
-    closed = walls | (_distance_to(_distance_to(walls) > radius) > radius)
-    air_space_limit = min(_MAX_AIR_SPACE_UM2 / cell_um2, closed.sum() / 4)
-    filled = ~_without_small(~closed, air_space_limit)
-    return _without_small(filled, min(_MIN_FRAGMENT_UM2 / cell_um2, filled.size / 2))
+    bridged = closed(walls, _CLOSING_UM / cell_um)
+    air_space_limit = min(_MAX_AIR_SPACE_UM2 / cell_um2, bridged.sum() / 4)
+    filled = ~without_small(~bridged, air_space_limit)
+    return without_small(filled, min(_MIN_FRAGMENT_UM2 / cell_um2, filled.size / 2))
 
 
-def _stained(rgb: Bytes) -> Mask:
-    """Both dyes absorb green most. Glass and black ink are grey; blue and green ink absorb red."""
-    red, green, blue = (
-        cv2.add(channel, tint)
-        for channel, tint in zip(cv2.split(rgb), _white_balance(rgb), strict=True)
-    )
-    pinkness = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green)
-    return np.asarray((pinkness >= _MIN_STAIN) & (cv2.subtract(green, red) < _MIN_STAIN))
-
-
-def _white_balance(rgb: Bytes) -> list[Bytes]:
-    """What to add to each channel to make slightly tinted glass grey."""
-    sample = rgb[::8, ::8].reshape(-1, 3)
-    lowest = sample.min(axis=1)
-    glass = sample[(lowest > 200) & (lowest < 255) & (np.ptp(sample, axis=1) < 20)]
-    colour = np.median(glass, axis=0) if len(glass) > len(sample) / 5 else np.zeros(3)
-    return [np.full(rgb.shape[:2], colour.max() - value, np.uint8) for value in colour]
-
-
-def _distance_to(mask: Mask) -> np.ndarray:
-    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
-
-
-def _without_small(mask: Mask, min_cells: float) -> Mask:
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return np.asarray(
-        mask & (stats[:, cv2.CC_STAT_AREA] >= min_cells).take(np.asarray(pieces, np.int32))
-    )
-
-
-_METHODS = {1: territory}
+def _nonsense(overview: Bytes, glass: Glass, tissue: Mask, cell_um: float) -> str | None:
+    if glass.share > 0.25 and not glass.is_plausible:
+        return f"its background is of the colour {tuple(round(float(v)) for v in glass.colour)}"
+    if tissue.mean() > 0.05:
+        return None
+    # Pen and the edges of shadows are rough only in thin lines; a section is rough all over.
+    green = cv2.extractChannel(overview, 1)
+    rough = (roughness(green) > _ROUGH) & (green < 0.94 * glass.colour[1])
+    percent_rough = cv2.blur(rough.view(np.uint8) * np.uint8(100), (41, 41))
+    section = (percent_rough > 50).sum()
+    if section > max(20 * tissue.sum(), min(_MIN_SECTION_UM2 / cell_um**2, rough.size / 4)):
+        return "next to none of the section is pink or purple"
+    return None
