@@ -33,9 +33,9 @@ contributions:
       display_name: Review
   readers:
     - command: napari-lacpattern.read_slide
-      filename_patterns: ["*.svs", "*.ndpi", "*.scn", "*.tif", "*.tiff", "*.mrxs", "*.dcm", "*.bif", "*.vms", "*.vmu", "*.svslide"]
+      filename_patterns: ["*.svs", "*.ndpi", "*.scn", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.mrxs", "*.dcm", "*.bif", "*.vms", "*.vmu", "*.svslide"]
     - command: napari-lacpattern.read_annotations
-      filename_patterns: ["*.geojson", "*.json", "*.xml"]
+      filename_patterns: ["*.geojson", "*.json", "*.xml", "*.gz", "*.zip"]
   writers:
     - command: napari-lacpattern.write_geojson
       display_name: Corrections for QuPath

@@ -1,15 +1,20 @@
+import gzip
 import itertools
 import json
 import math
 import random
 import re
+import tracemalloc
+import zipfile
 
 import pytest
 from shapely import MultiPolygon
 
 from napari_lacpattern.annotations import limits
 from napari_lacpattern.annotations.formats import is_annotation_file, read_annotations
+from napari_lacpattern.annotations.transfer import import_annotations
 from napari_lacpattern.errors import UserError
+from napari_lacpattern.review.review import Review
 
 
 def square(low, high):
@@ -301,7 +306,7 @@ def test_damaged_files_are_read_or_refused(save, sample, rounds=400):
             0,
         ),
         ("qupath/histoqc-holed.geojson", {"": 7_827_735}, 0),
-        ("qupath/luna-cells.geojson", {"Other": 393_216}, 0),
+        ("qupath/luna-cells.geojson", {}, 0),
         ("qupath/qupath-ellipse.json", {"ellipse": 45_350}, 0),
         ("qupath/qupath-line.json", {}, 1),
         ("qupath/qupath-point.json", {}, 1),
@@ -317,3 +322,71 @@ def test_public_files(shared_data, name, areas, skipped):
     assert annotations.format == path.parent.name.replace("qupath", "geojson")
     assert {label: round(region.area) for label, region in annotations.regions.items()} == areas
     assert annotations.skipped == skipped
+
+
+@pytest.mark.parametrize(
+    "detection",
+    [
+        feature(objectType="cell", classification={"name": "Tumor"}),
+        feature(objectType="tile"),
+        feature(object_type="detection"),
+        feature() | {"id": "PathCellObject"},
+        feature() | {"nucleusGeometry": SQUARE},
+    ],
+)
+def test_detections_are_skipped_and_counted(tmp_path, detection):
+    outline = feature(polygon(square(0, 50)), name="Solid", childObjects=[detection])
+    (tmp_path / "a.json").write_text(json.dumps([outline, detection]))
+    read = read_annotations(tmp_path / "a.json")
+    assert {label: region.area for label, region in read.regions.items()} == {"Solid": 2500}
+    assert (read.detections, read.skipped) == (2, 0)
+
+
+def pack(path, data, names=("a.geojson", "__MACOSX/._a.geojson")):
+    if path.suffix == ".gz":
+        path.write_bytes(gzip.compress(data))
+        return path
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, data)
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.geojson.gz", "a.zip"])
+def test_packed_files_are_read_and_damaged_ones_refused(tmp_path, name):
+    path = pack(tmp_path / name, json.dumps(SQUARE).encode())
+    assert is_annotation_file(path) and read_annotations(path).regions[""].area == 100
+    path.write_bytes(path.read_bytes()[:50])
+    assert not is_annotation_file(path)
+    with pytest.raises(UserError, match=f"{name}: cannot be unpacked"):
+        read_annotations(path)
+
+
+@pytest.mark.parametrize("name", ["a.geojson.gz", "a.zip"])
+def test_no_more_than_the_size_limit_is_unpacked(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(limits, "MAX_BYTES", 1_000_000)
+    path = pack(tmp_path / name, json.dumps(SQUARE).encode() + b" " * 30_000_000, ["a.json"])
+    tracemalloc.start()
+    with pytest.raises(UserError, match="larger than 1 MB"):
+        read_annotations(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000_000
+
+
+def test_an_archive_of_several_files_is_refused(tmp_path):
+    path = pack(tmp_path / "a.zip", json.dumps(SQUARE).encode(), ["a.json", "b.json"])
+    with pytest.raises(UserError, match="a.zip: it holds 2 files"):
+        read_annotations(path)
+
+
+def test_cells_do_not_overwrite_the_annotation_around_them(shared_data, workspace):
+    with Review.open(workspace, shared_data / "awkward/control.tif") as review:
+        imported = import_annotations(review, shared_data / "awkward/annotation-with-cells.geojson")
+    assert imported.tissue_mm2 == pytest.approx(0.76, abs=0.01)
+    assert list(imported.classes) == ["Solid"] and "Skipped 900 cells" in str(imported)
+
+
+@pytest.mark.parametrize("name", ["objects.geojson.gz", "objects.zip"])
+def test_public_packed_files(shared_data, name):
+    assert round(read_annotations(shared_data / "awkward" / name).regions[""].area) == 54_694_790

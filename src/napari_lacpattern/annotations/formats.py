@@ -11,7 +11,7 @@ import shapely
 from shapely import MultiPolygon
 from shapely.errors import GEOSException
 
-from napari_lacpattern.annotations import asap, geojson, imagescope, limits
+from napari_lacpattern.annotations import asap, geojson, imagescope, limits, packed
 from napari_lacpattern.annotations.shapes import Annotations, Shape, polygons_of
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError, one_line
@@ -42,12 +42,13 @@ FORMATS = {
 
 # QuPath 0.2 had no export command, and people's scripts saved GeoJSON as .json.
 SUFFIXES = frozenset({".json", *(format.suffix for format in FORMATS.values())})
+READ_SUFFIXES = SUFFIXES | packed.SUFFIXES
 
 
 def is_annotation_file(path: Path) -> bool:
     """Whether the suffix and the first bytes are those of a known format. Cheap; never raises."""
     try:
-        return path.suffix.lower() in SUFFIXES and _format_of(path) is not None
+        return path.suffix.lower() in READ_SUFFIXES and _format_of(path) is not None
     except (OSError, ValueError):
         return False
 
@@ -59,8 +60,7 @@ def read_annotations(path: Path) -> Annotations:
         if format is None:
             titles = ", ".join(known.title for known in FORMATS.values())
             raise ValueError(f"not an annotation file in a known format ({titles})")
-        with path.open("rb") as file:
-            data = file.read(limits.MAX_BYTES + 1)
+        data = packed.read_unpacked(path, limits.MAX_BYTES + 1)
         limits.check_size(data)
         return Annotations.collect(FORMATS[format].reader(data), format)
     except (OSError, ValueError, GEOSException) as error:
@@ -95,15 +95,16 @@ def require_annotations_replaceable(path: Path, *, force: bool = False) -> None:
         is_other = path.suffix.lower() not in SUFFIXES and path.is_file() and path.stat().st_size
         if is_other and _format_of(path) is None:
             raise UserError(f"{path}: not replaced, as it is not an annotation file")
+    except ValueError as error:
+        raise UserError(f"{path}: not replaced, as it is not an annotation file") from error
     except OSError as error:
         raise UserError(f"{path}: cannot write: {one_line(error)}") from error
     require_replaceable(path, force=force)
 
 
 def _format_of(path: Path) -> str | None:
-    with path.open("rb") as file:
-        # Without its zero bytes, UTF-16 matches the same signatures.
-        head = file.read(_HEAD_BYTES).replace(b"\0", b"")
+    # Without its zero bytes, UTF-16 matches the same signatures.
+    head = packed.read_unpacked(path, _HEAD_BYTES).replace(b"\0", b"")
     return next((name for name, format in FORMATS.items() if format.signature.match(head)), None)
 
 

@@ -12,7 +12,14 @@ import shapely
 from shapely import MultiPolygon, Polygon
 
 from napari_lacpattern.annotations import limits
-from napari_lacpattern.annotations.shapes import NO_AREA, Points, Shape, enclosed_by, union
+from napari_lacpattern.annotations.shapes import (
+    DETECTION,
+    NO_AREA,
+    Points,
+    Shape,
+    enclosed_by,
+    union,
+)
 from napari_lacpattern.classes import Label
 
 SIGNATURE = re.compile(
@@ -23,6 +30,7 @@ SIGNATURE = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
+_DETECTION_KIND = re.compile("(?i)(path)?(cell|detection|tile)(object)?")
 
 
 def read(data: bytes) -> Iterator[Shape]:
@@ -62,8 +70,17 @@ def _feature_shapes(feature: dict[Any, Any], depth: int) -> Iterator[Shape]:
     properties = feature.get("properties") or {}
     if not isinstance(properties, dict):
         raise ValueError(f"a feature's properties are not an object: {properties!r:.60}")
-    yield from _shapes(feature.get("geometry"), _label(properties), depth)
+    if _is_detection(feature, properties):
+        yield DETECTION
+    else:
+        yield from _shapes(feature.get("geometry"), _label(properties), depth)
     yield from _shapes(properties.get("childObjects") or [], "", depth)
+
+
+def _is_detection(feature: dict[Any, Any], properties: dict[str, Any]) -> bool:
+    """QuPath 0.2 gives an object's kind as its id, and 0.3 as `object_type`."""
+    kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
+    return "nucleusGeometry" in feature or bool(_DETECTION_KIND.fullmatch(str(kind)))
 
 
 def _label(properties: dict[str, Any]) -> str:

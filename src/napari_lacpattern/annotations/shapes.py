@@ -17,10 +17,12 @@ from napari_lacpattern.annotations import limits
 Points: TypeAlias = NDArray[np.float64]
 """Shape (n, 2)."""
 
-Shape: TypeAlias = tuple[str, Polygon | MultiPolygon]
+Shape: TypeAlias = tuple[str | None, Polygon | MultiPolygon]
 """A label and a valid area. An empty area stands for an object that is skipped."""
 
 NO_AREA = Polygon()
+DETECTION: Shape = None, NO_AREA
+"""An object that a program found, such as a cell. It is no person's outline of a region."""
 
 
 @dataclass(frozen=True)
@@ -32,17 +34,21 @@ class Annotations:
     skipped: int
     """How many points, lines, rulers and outlines without area were left out."""
     format: str
+    detections: int = 0
+    """How many cells and other detections were left out."""
 
     @classmethod
     def collect(cls, shapes: Iterable[Shape], format: str) -> Annotations:
         areas: dict[str, list[Polygon]] = {}
-        skipped = 0
+        skipped = detections = 0
         for label, area in shapes:
-            if area.is_empty:
+            if label is None:
+                detections += 1
+            elif area.is_empty:
                 skipped += 1
             else:
                 areas.setdefault(label, []).extend(polygons_of(area))
-        return cls(areas, skipped, format)
+        return cls(areas, skipped, format, detections)
 
     @cached_property
     def regions(self) -> dict[str, MultiPolygon]:

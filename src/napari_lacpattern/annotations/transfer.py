@@ -31,6 +31,7 @@ class Imported(NamedTuple):
     tissue_mm2: float
     glass_mm2: float
     skipped: int
+    detections: int
 
     def __str__(self) -> str:
         labels = ", ".join(
@@ -39,6 +40,7 @@ class Imported(NamedTuple):
         notes = [f"Imported {self.tissue_mm2:.2f} mm² of tissue: {labels}."]
         notes += [f"Left out {self.glass_mm2:.2f} mm² of glass."] * (self.glass_mm2 >= 0.005)
         notes += [f"Skipped {self.skipped} objects with no area."] * bool(self.skipped)
+        notes += [f"Skipped {self.detections} cells and other detections."] * bool(self.detections)
         return " ".join(notes)
 
 
@@ -62,7 +64,8 @@ def import_annotations(
         for outline in outlines
     ]
     if not parts:
-        raise UserError(f"{path}: no outlines to import")
+        found = f", only {annotations.detections} cells and other detections"
+        raise UserError(f"{path}: no outlines to import{found * bool(annotations.detections)}")
     on_slide = shapely.box(0, 0, slide.width, slide.height)
     outlines = [outline for outline, _ in parts]
     inside = shapely.area(shapely.intersection(outlines, on_slide))
@@ -83,7 +86,7 @@ def import_annotations(
     review.correct(f"Import {path.name}", patch, labels[patch.box.slices], State.IMPORTED)
     tissue_mm2 = int(patch.mask.sum()) * grid.cell_mm2
     glass_mm2 = int(drawn.sum()) * grid.cell_mm2 - tissue_mm2
-    return Imported(classes, tissue_mm2, glass_mm2, annotations.skipped)
+    return Imported(classes, tissue_mm2, glass_mm2, annotations.skipped, annotations.detections)
 
 
 def exported_cells(review: Review, source: Source) -> Bytes:
