@@ -133,6 +133,8 @@ def test_padded_tiff_levels_are_not_stretched(tmp_path, maker):
                 tiff.write(shrunk(PIXELS, 16), **said)
     slide = Slide(tmp_path / "a.tif")
     assert (slide.mpp, slide.downsamples) == (1, [1, 4]) and error_of(slide, downsample=4) == 0
+    files.empty_tile(slide.path, -1, 3)
+    assert error_of(Slide(slide.path), downsample=4) < 0.5
 
 
 def test_leica_regions_lie_where_they_were_scanned(tmp_path):
@@ -170,6 +172,15 @@ def test_the_rest_of_a_half_copied_file_is_unread(tmp_path, options):
     slide = Slide(path, 4)
     mask, read_whole = find_tissue(slide, Grid.for_map(slide.extent))
     assert not read_whole and mask[40:360, 80:400].all() and not mask[:30].any()
+
+
+def test_a_half_copied_dicom_file_is_refused(tmp_path):
+    path = files.write_dicom(tmp_path, PIXELS, [1])
+    with path.open("ab") as file:
+        file.truncate(path.stat().st_size // 2)
+        file.truncate(PIXELS.size)
+    with pytest.raises(UserError, match="copied only in part"):
+        Slide(path)
 
 
 @pytest.mark.parametrize("options", [{}, {"tile": (128, 128)}], ids=str)

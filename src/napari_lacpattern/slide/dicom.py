@@ -43,8 +43,10 @@ class DicomReader(OpenSlideReader):
         series = series_of(path)
         beside = (_level(file, series) for file in sorted(path.parent.iterdir()) if file.is_file())
         levels = {(level.instance, level.size): level for level in beside if level}.values()
-        if len({(level.size, level.first_frame) for level in levels}) < len(levels):
+        if len({(level.size, level.spacing, level.first_frame) for level in levels}) < len(levels):
             raise _mixed()
+        for level in levels:
+            _require_copied(level)
         super().__init__(path, scene)
         by_size = {level.size: level for level in levels}
         base = by_size[self.level_sizes[0]]
@@ -101,6 +103,17 @@ def _downsample(base: _Level, level: _Level) -> float:
     if (level.is_derived or math.isnan(stated)) and scales.is_reduced_copy(base.size, level.size):
         return scales.downsample_of(base.size, level.size)
     raise _mixed()
+
+
+def _require_copied(level: _Level) -> None:
+    """A copy may take the full size first. Its zeros would pass for frames that are not scanned."""
+    row_bytes = 3 * level.size[0] * level.tile[1]
+    with level.path.open("rb") as file:
+        file.seek(max(0, level.path.stat().st_size - row_bytes))
+        while piece := file.read(1 << 16):
+            if piece != bytes(len(piece)):
+                return
+    raise EOFError(f"{level.path.name} was copied only in part")
 
 
 def _mixed() -> ValueError:

@@ -35,6 +35,9 @@ class TiffReader(Reader):
         super().__init__(path, scene)
         with contextlib.ExitStack() as files:
             self._tiff = files.enter_context(TiffFile(path))
+            if description(self._tiff.pages.first).startswith("Aperio"):
+                # tifffile misses this if the text is in an odd encoding.
+                self._tiff.is_svs = True  # type: ignore[attr-defined]
             scans, others, self.left_out = sort_images(self._tiff)
             self.scenes = len(scans)
             self._image = scans[min(scene, len(scans) - 1)]
@@ -120,7 +123,11 @@ class TiffReader(Reader):
     def _absent(self, level: int, box: Box) -> Bytes | None:
         """A tile may be left out because nothing was scanned there, or it may have been lost."""
         if any(self._held(level, box, finer).any() for finer in range(level)):
-            pixels = self._read_stored(level - 1, self._same_area(level, box, level - 1))
+            area = box.rect(self._downsamples[level]).cells(self._downsamples[level - 1])
+            inside = area.clipped(self._levels[level - 1].box)
+            # A padded level reaches past the finer one's edge.
+            beyond = (0, area.bottom - inside.bottom), (0, area.right - inside.right), (0, 0)
+            pixels = np.pad(self._read_stored(level - 1, inside), beyond, constant_values=255)
             return np.asarray(cv2.resize(pixels, box.shape[::-1], interpolation=cv2.INTER_AREA))
         for coarser in range(level + 1, len(self._levels)):
             # Less its rim, into which the neighbours' tissue bleeds.
