@@ -7,6 +7,7 @@ validation:
 nav:
   - index.md
   - install.md
+  - slides.md
   - reviewing.md
   - training.md
   - models.md
