@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from json import JSONDecodeError
 
 from pydantic import ValidationError
@@ -9,6 +10,11 @@ from pydantic import ValidationError
 
 class UserError(Exception):
     """A problem that the user can act on. Its message is one line: the file, then the cause."""
+
+
+def legible(text: str) -> str:
+    """Spell out the bytes of a name that is not Unicode, as `M\\xfcller`, so it can be written."""
+    return re.sub("[\ud800-\udfff]", lambda byte: f"\\x{ord(byte[0]) & 255:02x}", text)
 
 
 def one_line(error: BaseException) -> str:

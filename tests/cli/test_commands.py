@@ -47,7 +47,7 @@ def test_a_pixel_size_is_never_assumed_and_is_remembered(run, tmp_path):
         None,
     ]
     run("report", slide, fails="--mpp")
-    run("info", slide, "--mpp", "0,5")
+    run("report", slide, "--mpp", "0,5")
     assert run("info", slide, "--json").json["tissue_mm2"] == pytest.approx(0.16, rel=0.05)
 
 

@@ -173,3 +173,57 @@ def test_two_windows_on_a_new_slide_share_one_case(workspace, tmp_path):
     assert (case.findings.specimen, case.findings.total_size_mm) == ("biopsy", 12)
     case.add([samples.block_slide(tmp_path / "b.svs", seed=1)])
     assert not case.findings.looked_for
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda case: case.state(prior_therapy=True),
+        lambda case: case.rename("Another"),
+        lambda case: case.remove(case.members[2].key),
+        lambda case: case.include(case.members[2].key, False),
+        lambda case: case.members[0].open(case.workspace).paint(ALL, Label.SOLID),
+        lambda case: case.workspace.open_slide(case.members[0].path, 0.5),
+    ],
+)
+def test_a_change_during_signing_stays_and_stops_it(case, change):
+    other, after = Case(Workspace(), case_id=case.id), []
+
+    def progress(task, done, total):
+        if done == total and not after:
+            change(other)
+            after.append(result(other))
+
+    with pytest.raises(UserError, match="just changed"):
+        signing.sign(case, "Dr A", progress=progress)
+    assert [result(case)] == after and not signing.versions(case)
+
+
+def test_a_ruler_line_follows_the_pixel_size(case):
+    workspace, member = case.workspace, case.members[0]
+    case.measure_invasive(member.open_slide(workspace), (100, 100), (580, 740))
+    assert (result(case).invasive_size_mm, result(case).invasive_size_method) == (0.8, "measured")
+    workspace.open_slide(member.path, 2).close()
+    assert result(case).invasive_size_mm == 1.6
+    case.state(total_size_mm=1)
+    assert "more than the total" in result(case).needs_decision[-1]
+    case.include(member.key, False)
+    assert result(case).invasive_size_mm is None
+    assert "not counted" in result(case).needs_decision[-1]
+    case.state(invasive_size_mm=1)
+    case.include(member.key, True)
+    assert (result(case).invasive_size_mm, result(case).doubts) == (1, [])
+
+
+def test_pooling_takes_strings_and_every_scene(workspace, tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "two.ome.tif", ome=True) as tiff:
+        for seed in range(2):
+            size = {"PhysicalSizeX": 1, "PhysicalSizeY": 1}
+            tiff.write(samples.stained((512, 512), seed), tile=(256, 256), metadata=size)
+    for paths in ([str(path)], str(path), [tmp_path, path]):
+        names = [slide.name for slide in result(Case.pooling(workspace, paths)).slides]
+        assert names == ["two.ome.tif", "two.ome.tif#2"]
+    case = Case.of_slides(workspace, path)
+    assert not case.scenes_left_out()
+    case.remove(case.members[1].key)
+    assert case.scenes_left_out() == [tmp_path / "two.ome.tif#2"]

@@ -12,9 +12,9 @@ from samples import rectangle
 from napari_lacpattern.classes import CLASSES, Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.inference.cells import State
-from napari_lacpattern.review.database import NotSavedError
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
+from napari_lacpattern.store.database import NotSavedError
 
 areas = st.builds(
     lambda top, left, height, width: rectangle(top, left, top + height, left + width),

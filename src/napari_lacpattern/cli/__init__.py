@@ -21,12 +21,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Our threads already use every core; BLAS's own would spin beside them, and take their time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # What matters, we say ourselves.
-    from napari_lacpattern.cli.console import Bars, complain
+    from napari_lacpattern.cli.console import Bars, Complaints, complain
     from napari_lacpattern.errors import UserError
     from napari_lacpattern.review.workspace import Workspace
 
     try:
-        with Workspace(getattr(arguments, "workspace", None)) as workspace, Bars() as progress:
+        with (
+            Complaints(),
+            Workspace(getattr(arguments, "workspace", None)) as workspace,
+            Bars() as progress,
+        ):
             command = resolve_name(f"{__name__}.{arguments.run}")
             status = int(command(arguments, workspace, progress) or 0)
         sys.stdout.flush()

@@ -1,25 +1,31 @@
-"""`report`, `case` and `sign`."""
+"""`report`, `case`, `sign` and `repair`."""
 
 from __future__ import annotations
 
-import re
+import contextlib
+import os
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
-from napari_lacpattern.classes import find_class
-from napari_lacpattern.cli.console import complain, print_json, print_table
+from napari_lacpattern.cli.console import complain, print_json, print_table, printable
+from napari_lacpattern.cli.findings import stated
 from napari_lacpattern.cli.inputs import named_slides
-from napari_lacpattern.errors import UserError
+from napari_lacpattern.errors import UserError, legible
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report import signing
-from napari_lacpattern.report.case import Case, single_line
+from napari_lacpattern.report.case import Case, Member, single_line
 from napari_lacpattern.report.document import compile_document
 from napari_lacpattern.report.exports import export_for, write_report
 from napari_lacpattern.report.exports.text import as_text
+from napari_lacpattern.report.report import Report
 from napari_lacpattern.review.workspace import Workspace
 
-_AS_GIVEN = ("specimen", "prior_therapy", "mucinous", "grade_pure_lepidic")
+_SETTLED_BY = {
+    "slide": "--relink, --exclude or --remove",
+    "sizes": "--keep-sizes, if the sizes are right",
+    "ruler": "--invasive-size or --total-size",
+    "damaged": "`lacpattern repair`",
+}
 
 
 def report(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
@@ -40,8 +46,10 @@ def report(arguments: Namespace, workspace: Workspace, progress: Progress) -> No
             if slide.problem and slide.mpp is None:
                 raise UserError(f"{member.path}: {slide.problem}")
         _mention_sign_offs(case)
+    else:
+        _point_out(case)
     if arguments.out:
-        write_report(document, arguments.out)
+        write_report(document, arguments.out, force=arguments.force)
     if arguments.json:
         print_json(document.report.model_dump(mode="json"))
     elif not arguments.out:
@@ -49,7 +57,11 @@ def report(arguments: Namespace, workspace: Workspace, progress: Progress) -> No
 
 
 def case(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
+    changes = stated(arguments)
     if arguments.name is None:
+        options = ("add", "remove", "include", "exclude", "relink", "keep_sizes", "keep_rounded")
+        if changes or arguments.mpp or any(getattr(arguments, option) for option in options):
+            raise UserError("case: name the case first, before the options")
         rows = [
             (c.id[:8], c.name, len(c.members), signing.versions(c)) for c in Case.all(workspace)
         ]
@@ -60,21 +72,21 @@ def case(arguments: Namespace, workspace: Workspace, progress: Progress) -> None
         found = Case.named(workspace, name) or Case(workspace, name)
     else:
         found = _saved(workspace, arguments.name)
-    changes = _findings(arguments)
     found.findings.updated(**changes)  # Refuse bad values before anything is changed.
-    if arguments.add:
-        for path in named_slides(workspace, arguments.add, arguments.mpp):
-            workspace.open_slide(path).close()
-        found.add(arguments.add)
-    for path in arguments.remove:
-        found.remove(_key(found, path))
-    for path in arguments.include + arguments.exclude:
-        found.include(_key(found, path), path in arguments.include)
+    _change_slides(found, arguments)
     if changes:
         found.state(**changes)
     draft = compile_document(found, progress).report
+    if kept := _kept(draft, arguments):
+        found.state(**kept)
+        draft = compile_document(found, progress).report
     if found.findings.predominant not in (None, draft.predominant) and not draft.doubts:
         complain("--predominant settles only a tie, and there is none")
+    for topic in dict.fromkeys(doubt.topic for doubt in draft.doubts):
+        if topic in _SETTLED_BY:
+            text = next(doubt.text for doubt in draft.doubts if doubt.topic == topic)
+            complain(f"{text} Use {_SETTLED_BY[topic]}.")
+    _point_out(found)
     if signed := signing.versions(found):
         complain(f"this is a draft; signed version {signed} stands until you sign again")
     return print(as_text(draft), end="")
@@ -83,7 +95,57 @@ def case(arguments: Namespace, workspace: Workspace, progress: Progress) -> None
 def sign(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
     found = _saved(workspace, arguments.name)
     document = signing.sign(found, arguments.by, arguments.reason, progress=progress)
+    _point_out(found)
     print(as_text(document.report), end="")
+
+
+def repair(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
+    if bool(arguments.slides) == bool(arguments.case):
+        raise UserError("repair: name either slides or a --case")
+    name = arguments.case
+    found = _saved(workspace, name) if name else Case.pooling(workspace, arguments.slides)
+    lines = [f"Given up: {printable(item)}" for item in found.repair()]
+    print("\n".join(lines) or "No edit, model record or finding is damaged.")
+
+
+def _change_slides(case: Case, arguments: Namespace) -> None:
+    workspace = case.workspace
+    case.recognise()
+    for old, new in arguments.relink:
+        member = _member(case, old)
+        if not case.relink(member.key, new) and member.key != str(member.path):
+            complain(f"{new}: another scan than {old.name}, so it does not get those corrections")
+    if arguments.add:
+        for path in named_slides(workspace, arguments.add, arguments.mpp):
+            workspace.open_slide(path).close()
+        case.add(arguments.add)
+    elif arguments.mpp:
+        named_slides(workspace, [member.path for member in case.members], arguments.mpp)
+    removed, included, excluded = (
+        {_member(case, path) for path in paths}
+        for paths in (arguments.remove, arguments.include, arguments.exclude)
+    )
+    if both := included & excluded:
+        raise UserError(f"{both.pop().path}: it is named by both --include and --exclude")
+    for member in removed:
+        case.remove(member.key)
+    for member in included | excluded:
+        case.include(member.key, member in included)
+
+
+def _kept(draft: Report, arguments: Namespace) -> dict[str, object]:
+    """The numbers of the draft that the user lets stand. Only a doubt that is there is settled."""
+    kept: dict[str, object] = {}
+    for what, topic, value in [
+        ("sizes", "sizes", draft.sizes),
+        ("rounded", "rounding", draft.percent),
+    ]:
+        if getattr(arguments, f"keep_{what}"):
+            if any(doubt.topic == topic for doubt in draft.doubts):
+                kept[f"kept_{what}"] = value
+            else:
+                complain(f"--keep-{what}: there is no such doubt to settle")
+    return kept
 
 
 def _saved(workspace: Workspace, name: str) -> Case:
@@ -93,14 +155,37 @@ def _saved(workspace: Workspace, name: str) -> Case:
     return found
 
 
-def _key(case: Case, path: Path) -> str:
-    keys = [m.key for m in case.members if m.path == path.absolute()]
-    keys = keys or [m.key for m in case.members if m.path.name == str(path)]
-    if len(keys) != 1:
-        raise UserError(
-            f"{path}: {'several slides' if keys else 'no slide'} of this name in the case"
-        )
-    return keys[0]
+def _member(case: Case, path: Path) -> Member:
+    """By its path, its file's name or the start of its fingerprint. The file need not exist."""
+    typed = str(path)
+    found = (
+        [m for m in case.members if os.path.realpath(m.path) == os.path.realpath(path)]
+        or [m for m in case.members if typed in (m.path.name, legible(m.path.name), m.path.stem)]
+        or [m for m in case.members if typed in (m.key, _id(m))]
+    )
+    if not found:
+        with contextlib.suppress(UserError), case.workspace.open_slide(path) as slide:
+            found = [member for member in case.members if member.key == slide.fingerprint]
+    if len(found) > 1 and len({member.path for member in found}) == 1:
+        # One file has taken another's place, and the entry that needs mending is the old one.
+        found = [member for member in found if member.is_lost(case.workspace)] or found
+    if len(found) > 1:
+        ids = ", ".join(f"{_id(member)} ({member.path})" for member in found)
+        raise UserError(f"{path}: several slides of the case have this name; use one of {ids}")
+    if not found:
+        raise UserError(f"{path}: no slide of this name in the case")
+    return found[0]
+
+
+def _id(member: Member) -> str:
+    return member.key if member.key == str(member.path) else member.key[:8]
+
+
+def _point_out(case: Case) -> None:
+    for member, names in case.in_other_cases().items():
+        complain(f"{member.path}: this scan is also in case {', '.join(map(repr, names))}")
+    for scene in case.scenes_left_out():
+        complain(f"{scene}: this scene of the file is not in the case, and is not counted")
 
 
 def _mention_sign_offs(pooled: Case) -> None:
@@ -108,43 +193,3 @@ def _mention_sign_offs(pooled: Case) -> None:
     for case_id in filter(None, ids):
         if signing.versions(Case(pooled.workspace, case_id=case_id)):
             complain(f"this is not the signed report; for that, use --case {case_id[:8]}")
-
-
-def _findings(arguments: Namespace) -> dict[str, Any]:
-    given = {name: value for name, value in vars(arguments).items() if value is not None}
-    changes = {name: given[name] for name in _AS_GIVEN if name in given}
-    typed = {
-        "predominant": "predominant",
-        "total_size": "total_size_mm",
-        "invasive_size": "invasive_size_mm",
-    }
-    for option, field in typed.items():
-        if option in given:
-            changes[field] = None if _is_none(given[option]) else given[option]
-    if "looked_for" in given:
-        changes["looked_for"] = [] if _is_none(given["looked_for"]) else _items(given["looked_for"])
-    if "percent" in given:
-        changes |= _percentages(given["percent"])
-    return changes
-
-
-def _percentages(text: str) -> dict[str, Any]:
-    if _is_none(text):
-        return {"percent": None, "present_below_5": []}
-    percent: dict[str, int] = {}
-    traces = []
-    for item in _items(text):
-        match = re.fullmatch(r"(.+?)\s*[=:]?\s*(<\s*5|\d+)\s*%?", item)
-        if match is None or find_class(match[1]) in map(find_class, percent):
-            raise UserError(f"--percent: {item!r} is not a new PATTERN=N, such as solid=15")
-        percent[match[1]] = 0 if "<" in match[2] else int(match[2])
-        traces += [match[1]] * ("<" in match[2])
-    return {"percent": percent, "present_below_5": traces}
-
-
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in re.split("[,;]", text) if item.strip()]
-
-
-def _is_none(text: str) -> bool:
-    return text.strip().lower() in ("", "none")

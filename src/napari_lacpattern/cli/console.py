@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+import logging
 import sys
 from collections.abc import Sequence
 from typing import Any, Self
 
 from tqdm import tqdm
+
+from napari_lacpattern.errors import legible
 
 
 class Bars:
@@ -36,17 +39,48 @@ class Bars:
             self.__exit__()
 
 
+class Complaints(logging.Handler):
+    """Says each of the program's warnings once, in the form of its errors."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._said: set[str] = set()
+
+    def __enter__(self) -> Self:
+        logging.getLogger("napari_lacpattern").addHandler(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        logging.getLogger("napari_lacpattern").removeHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info:  # A fault of ours, which someone will want to report.
+            tqdm.write(self.format(record), file=sys.stderr)
+        elif (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            complain(message)
+
+
 def complain(message: str) -> None:
     tqdm.write(f"lacpattern: {printable(message)}", file=sys.stderr)
 
 
 def printable(text: str) -> str:
     """Names come from files, and a terminal would obey control characters in them."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in legible(text))
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
+    print(json.dumps(_legibly(value), indent=2, allow_nan=False))
+
+
+def _legibly(value: object) -> object:
+    """Strict readers refuse JSON with text that is not Unicode."""
+    if isinstance(value, dict):
+        return {_legibly(key): _legibly(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_legibly(item) for item in value]
+    return legible(value) if isinstance(value, str) else value
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

@@ -70,16 +70,35 @@ def build_parser() -> ArgumentParser:
     add = command("case", "cases", "list cases, or make or change one", "--mpp")
     add("name", nargs="?", metavar="NAME")
     for verb in ("add", "remove", "include", "exclude"):
-        add(f"--{verb}", nargs="+", type=Path, default=[], metavar="SLIDE")
-    add("--specimen", type=str.lower, choices=("resection", "biopsy"))
+        add(f"--{verb}", nargs="+", action="extend", type=Path, default=[], metavar="SLIDE")
+    moved = "put a file in the place of a slide that has moved or is gone"
+    add(
+        "--relink",
+        nargs=2,
+        action="append",
+        type=Path,
+        default=[],
+        metavar=("OLD", "NEW"),
+        help=moved,
+    )
+    add("--specimen", type=lambda text: text.strip().lower(), choices=("resection", "biopsy"))
     add("--prior-therapy", action=BooleanOptionalAction)
     add("--mucinous", action=BooleanOptionalAction)
     add("--grade-pure-lepidic", action=BooleanOptionalAction, help="whether it is invasive")
-    add("--percent", metavar="PATTERN=N,...", help="final percentages (N may be <5), or 'none'")
+    final = "final percentages (N may be <5), or 'none'"
+    add("--percent", action="append", metavar="PATTERN=N,...", help=final)
+    add("--keep-rounded", action="store_true", help="grade by the rounded percentages")
     add("--predominant", metavar="PATTERN", help="settle a tie")
-    add("--looked-for", metavar="PATTERN,...", help="patterns that the model lacks")
+    add(
+        "--looked-for", action="append", metavar="PATTERN,...", help="patterns that the model lacks"
+    )
     add("--total-size", metavar="MM")
     add("--invasive-size", metavar="MM")
+    add("--keep-sizes", action="store_true", help="confirm sizes that disagree with the shares")
+
+    add = command("repair", "cases", "give up damaged edits and records, and keep the rest")
+    add("slides", nargs="*", type=Path, metavar="SLIDE")
+    add("--case", metavar="NAME", help="a saved case and its slides, in place of slides")
 
     add = command("sign", "cases", "freeze a case's result")
     add("name", metavar="NAME")

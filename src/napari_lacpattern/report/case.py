@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from napari_lacpattern.errors import UserError
-from napari_lacpattern.report.findings import Findings
+from napari_lacpattern.errors import UserError, legible
+from napari_lacpattern.geometry import Point
+from napari_lacpattern.report.findings import Findings, Line
 from napari_lacpattern.report.measures import SlideMeasures
-from napari_lacpattern.review.database import Statement
-from napari_lacpattern.review.history import now
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
-from napari_lacpattern.slide.formats import find_slides
+from napari_lacpattern.slide.formats import file_of, find_slides, scenes_of
 from napari_lacpattern.slide.slide import Slide
+from napari_lacpattern.store import cases, slides
+from napari_lacpattern.store.database import Statement
 
 MAX_SLIDES = 200
 MAX_NAME = 200
+
+Paths = Iterable[Path | str] | Path | str
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Member:
 
     def open_slide(self, workspace: Workspace) -> Slide:
         slide = workspace.open_slide(self.path)
-        if self.key not in (slide.fingerprint, str(self.path)):
+        if workspace.key_of(self.key) not in (slide.fingerprint, str(self.path)):
             slide.close()
             raise UserError(f"{self.path}: another slide now has this name")
         return slide
@@ -39,14 +43,22 @@ class Member:
     def open(self, workspace: Workspace) -> Review:
         return Review.of(workspace, self.open_slide(workspace))
 
+    def is_lost(self, workspace: Workspace) -> bool:
+        """Whether its file is gone, does not open, or is another slide."""
+        try:
+            self.open_slide(workspace).close()
+        except UserError:
+            return True
+        return False
+
     def failure(self, error: UserError) -> SlideMeasures:
         """What stands in a report for a slide that cannot be counted."""
         return SlideMeasures(
-            name=self.path.name,
+            name=legible(self.path.name),
             fingerprint=self.key if self.key != str(self.path) else "",
             included=self.included,
-            state="failed" if self.path.exists() else "missing",
-            problem=str(error).removeprefix(f"{self.path}: "),
+            state="failed" if file_of(self.path).exists() else "missing",
+            problem=legible(str(error).removeprefix(f"{self.path}: ")),
         )
 
 
@@ -54,20 +66,24 @@ class Case:
     """It enters the workspace with its first change, so merely opening a slide leaves no case."""
 
     def __init__(self, workspace: Workspace, name: str = "", case_id: str | None = None) -> None:
-        self.workspace, self.name, self.id = workspace, name, case_id or uuid.uuid4().hex
+        self.workspace, self.name, self.id = workspace, legible(name), case_id or uuid.uuid4().hex
         self.findings = Findings()
         self.members: list[Member] = []
+        self.damage: list[str] = []
+        """What is stored for the case itself and cannot be read, in words."""
         self._stands_in = False
         """It is just an opened slide, and gives way to a case that is saved for that elsewhere."""
         self.reload()
 
     @classmethod
-    def of_slides(cls, workspace: Workspace, paths: Iterable[Path]) -> Self:
+    def of_slides(cls, workspace: Workspace, paths: Paths) -> Self:
         """The case that has all these slides, or else a new one of just them."""
-        members = _members(workspace, paths, [])
+        members = _joined([], _opened(workspace, paths))
         known = {workspace.case_of(member.key) for member in members}
         if len(known) == 1 and None not in known:
-            return cls(workspace, case_id=known.pop())
+            case = cls(workspace, case_id=known.pop())
+            case.recognise()
+            return case
         case = cls(workspace, members[0].path.stem if members else "")
         case.members, case._stands_in = members, len(members) == 1
         if len(members) > 1:
@@ -75,67 +91,114 @@ class Case:
         return case
 
     @classmethod
-    def pooling(cls, workspace: Workspace, paths: Iterable[Path]) -> Self:
-        """Just these slides, which must all open, whatever cases they belong to."""
-        case, members = cls(workspace), {}
-        for path in paths:
+    def pooling(cls, workspace: Workspace, paths: Paths) -> Self:
+        """Just these slides, which must all open, whatever cases they belong to.
+
+        A folder stands for the slides in it, and a file for all of its scenes.
+        """
+        members = {}
+        for path in _slides_in(paths):
             with workspace.open_slide(path) as slide:
                 members[slide.fingerprint] = Member(slide.fingerprint, slide.path)
+        files = {file_of(member.path) for member in members.values()}
+        case = cls(workspace, files.pop().stem if len(files) == 1 else "")
         case.members = list(members.values())
-        case.name = case.members[0].path.stem if len(members) == 1 else ""
         return case
 
     @classmethod
     def all(cls, workspace: Workspace) -> list[Self]:
         """Newest first."""
-        rows = workspace.database.query("SELECT id FROM cases ORDER BY changed DESC")
-        return [cls(workspace, case_id=case_id) for (case_id,) in rows]
+        return [cls(workspace, case_id=case_id) for case_id in cases.ids(workspace.database)]
 
     @classmethod
     def named(cls, workspace: Workspace, name: str) -> Self | None:
         """The case with this name, or with an id that starts so."""
-        rows = workspace.database.query(
-            "SELECT id FROM cases WHERE name = ?1 OR substr(id, 1, 8) = ?1 OR id = ?1", name.strip()
+        found = cases.named(workspace.database, legible(name).strip()) or cases.named(
+            workspace.database, single_line(name, "the case's name")
         )
-        if len(rows) > 1:
-            ids = ", ".join(case_id[:8] for (case_id,) in rows)
+        if len(found) > 1:
+            ids = ", ".join(case_id[:8] for case_id in found)
             raise UserError(f"several cases are named {name!r}; use one of the ids {ids}")
-        return cls(workspace, case_id=rows[0][0]) if rows else None
+        return cls(workspace, case_id=found[0]) if found else None
 
     def reload(self) -> None:
         """Take in what other windows and commands have changed, and where slides have moved."""
-        query = self.workspace.database.query
-        if self.workspace.database.has_unsaved:
+        database = self.workspace.database
+        if database.has_unsaved:
             return
         if self._stands_in and self.members:
             self.id = self.workspace.case_of(self.members[0].key) or self.id
-        for name, findings in query("SELECT name, findings FROM cases WHERE id = ?", self.id):
-            self.name, self.findings = name, Findings.model_validate_json(findings)
-            self._stands_in = False
-            rows = query(
-                "SELECT slide, case_slides.path, slides.path, included FROM case_slides "
-                "LEFT JOIN slides ON slide = fingerprint "
-                "WHERE case_id = ? ORDER BY case_slides.rowid",
-                self.id,
-            )
-            self.members = [
-                Member(key, Path(seen if seen and Path(seen).exists() else added), bool(included))
-                for key, added, seen, included in rows
-            ]
+        if (stored := cases.read(database, self.id)) is None:
+            return
+        self.name, self._stands_in = stored[0], False
+        self.members = list(map(_member, cases.entries(database, self.id)))
+        try:
+            self.findings, self.damage = Findings.model_validate_json(stored[1]), []
+        except ValueError:
+            self.findings = Findings()
+            self.damage = ["What was stated about this case is damaged, and is left out."]
 
-    def add(self, paths: Iterable[Path]) -> None:
-        """Add slides and folders. A file that does not open is added too, and shows as failed."""
+    def recognise(self) -> None:
+        """`reload`, after opening the slides that are not yet known by their pixels.
+
+        Only then does it show that two of them are the same.
+        """
         self.reload()
-        before, self.members = self.members, _members(self.workspace, paths, self.members)
-        if {m.key for m in self.members} - {m.key for m in before}:
-            # A new slide is yet to be searched.
-            self.findings = self.findings.updated(looked_for=())
-        self.save(*map(self._delete, {m.key for m in before} - {m.key for m in self.members}))
+        for member in self.members:
+            if member.key == str(member.path) or slides.unclaimed(
+                self.workspace.database, member.key
+            ):
+                with contextlib.suppress(UserError):
+                    self.workspace.open_slide(member.path).close()
+        self.reload()
+
+    def in_other_cases(self) -> dict[Member, list[str]]:
+        """The included slides that other cases hold too, each with those cases' names."""
+        others = {
+            member: [
+                name or case_id[:8]
+                for case_id, name in cases.holding(self.workspace.database, member.key).items()
+                if case_id != self.id
+            ]
+            for member in self.members
+            if member.included
+        }
+        return {member: names for member, names in others.items() if names}
+
+    def scenes_left_out(self) -> list[Path]:
+        """The other scenes of its slides' files. To leave one out on purpose, exclude it."""
+        held = {member.path for member in self.members}
+        files = dict.fromkeys(file_of(member.path) for member in self.members if member.included)
+        return [scene for file in files for scene in scenes_of(file) if scene not in held]
+
+    def add(self, paths: Paths) -> None:
+        """Add slides and folders. A file that does not open is added too, and shows as failed."""
+        added = _opened(self.workspace, paths)
+        self.recognise()
+        self._hold(_joined(self.members, added))
 
     def remove(self, key: str) -> None:
+        """Its file need not exist. Its corrections stay in the workspace."""
         self.reload()
-        self.members = [member for member in self.members if member.key != key]
-        self.save(self._delete(key))
+        self._hold([member for member in self.members if member.key != key])
+
+    def relink(self, key: str, path: Path | str) -> bool:
+        """Put the file at `path` in the place of a slide, and return whether it is the same scan.
+
+        Another scan takes the place too, but not the corrections.
+        """
+        self.recognise()
+        key = self.workspace.key_of(key)
+        old = next((member for member in self.members if member.key == key), None)
+        if old is None:
+            raise UserError(f"{self.name}: the slide to relink is no longer in the case")
+        with self.workspace.open_slide(path) as slide:
+            is_same = self.workspace.claim(slide, key)
+            new = Member(slide.fingerprint, slide.path, old.included)
+        self.reload()
+        members = [new if member.key in (key, new.key) else member for member in self.members]
+        self._hold(list(dict.fromkeys(members)))
+        return is_same
 
     def include(self, key: str, included: bool) -> None:
         self.reload()
@@ -150,45 +213,89 @@ class Case:
     def state(self, **findings: Any) -> None:
         """Change some fields of `findings`."""
         self.reload()
+        if self.damage:
+            raise UserError(f"{self.name}: its findings are damaged; repair the case first")
         self.findings = self.findings.updated(**findings)
         self.save()
 
+    def measure_invasive(self, slide: Slide, start: Point, end: Point) -> None:
+        """Keep a ruler's line, in µm, as the invasive size. It follows the slide's pixel size."""
+        mpp = slide.require_mpp()
+        start_px, end_px = ((x / mpp, y / mpp) for x, y in (start, end))
+        self.state(invasive_line=Line(slide=slide.fingerprint, start_px=start_px, end_px=end_px))
+
+    def repair(self) -> list[str]:
+        """Give up what is damaged in the case and its slides, and return what that was."""
+        self.recognise()
+        given_up, self.damage = self.damage, []
+        if given_up:
+            self.save()
+        for member in self.members:
+            if not member.is_lost(self.workspace):
+                with member.open(self.workspace) as review:
+                    given_up += review.repair()
+        return given_up
+
     def save(self, *first: Statement) -> None:
         self._stands_in = False
-        case = (self.id, self.name, self.findings.model_dump_json(), now().timestamp())
-        self.workspace.database.save(
-            *first,
-            ("INSERT OR REPLACE INTO cases VALUES (?, ?, ?, ?)", case),
-            *[
-                (
-                    "INSERT INTO case_slides VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE "
-                    "SET path = excluded.path, included = excluded.included",
-                    (self.id, member.key, str(member.path), member.included),
-                )
-                for member in self.members
-            ],
-        )
+        self.workspace.database.save(*first, *self.saving())
 
-    def _delete(self, key: str) -> Statement:
-        return "DELETE FROM case_slides WHERE case_id = ? AND slide = ?", (self.id, key)
+    def saving(self) -> list[Statement]:
+        """What writes the case as it is here. Damaged findings stay until they are given up."""
+        findings = None if self.damage else self.findings.model_dump_json()
+        entries = [(member.key, member.path, member.included) for member in self.members]
+        return cases.saving(self.id, self.name, findings, entries)
+
+    def _hold(self, members: list[Member]) -> None:
+        before, after = ({member.key for member in each} for each in (self.members, members))
+        self.members = members
+        if after - before:  # A new slide is yet to be searched.
+            self.findings = self.findings.updated(looked_for=())
+        self.save(*[cases.removing(self.id, key) for key in before - after])
 
 
 def single_line(text: str, what: str) -> str:
     if len(text) > MAX_NAME:
         raise UserError(f"{what} is longer than {MAX_NAME} characters")
-    return " ".join(text.split())
+    return " ".join(legible(text).split())
 
 
-def _members(workspace: Workspace, paths: Iterable[Path], present: list[Member]) -> list[Member]:
-    members = {member.key: member for member in present}
-    for path in (path.absolute() for path in find_slides(paths)):
+def _member(entry: cases.Entry) -> Member:
+    """A case keeps to its own file, so a copy that is opened elsewhere lends it no name."""
+    has_moved = entry.is_displaced or not file_of(entry.added).exists()
+    path = entry.last_seen if has_moved and file_of(entry.last_seen).exists() else entry.added
+    return Member(entry.key, path, entry.included)
+
+
+def _slides_in(paths: Paths) -> list[Path]:
+    named = [paths] if isinstance(paths, str | Path) else paths
+    return [path.absolute() for path in find_slides(map(Path, named))]
+
+
+def _opened(workspace: Workspace, paths: Paths) -> list[Member]:
+    members: list[Member] = []
+    for path in _slides_in(paths):
         try:
             with workspace.open_slide(path) as slide:
-                key = slide.fingerprint
-            members.pop(str(path), None)
+                members.append(Member(slide.fingerprint, path))
         except UserError:
-            key = next((m.key for m in members.values() if m.path == path), str(path))
-        members[key] = replace(members.get(key, Member(key, path)), path=path)
-        if len(members) > MAX_SLIDES:
-            raise UserError(f"{path.parent}: a case has at most {MAX_SLIDES} slides")
+            members.append(Member(str(path), path))
+        _require_few({member.key for member in members}, path)
+    return members
+
+
+def _joined(present: list[Member], added: list[Member]) -> list[Member]:
+    members = {member.key: member for member in present}
+    for new in added:
+        if new.key != str(new.path):
+            members.pop(str(new.path), None)
+        elif any(member.path == new.path for member in members.values()):
+            continue
+        members[new.key] = replace(members.get(new.key, new), path=new.path)
+        _require_few(set(members), new.path)
     return list(members.values())
+
+
+def _require_few(keys: set[str], last: Path) -> None:
+    if len(keys) > MAX_SLIDES:
+        raise UserError(f"{last.parent}: a case has at most {MAX_SLIDES} slides")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Literal, NamedTuple
@@ -10,14 +11,26 @@ from pydantic import BaseModel
 
 from napari_lacpattern.classes import HIGH_GRADE, TUMOUR_CLASSES, ClassName, Label
 from napari_lacpattern.report import rules
-from napari_lacpattern.report.findings import Findings
+from napari_lacpattern.report.findings import Findings, Sizes
 from napari_lacpattern.report.measures import SlideMeasures
 
 UNCLEAR_PERCENT = 5
 MUCINOUS_PERCENT = 10
+SIZE_MARGIN = 0.25
 
 Topic = Literal[
-    "slide", "coverage", "lacking", "unclear", "mucinous", "empty", "tie", "rounding", "lepidic"
+    "slide",
+    "coverage",
+    "lacking",
+    "unclear",
+    "mucinous",
+    "empty",
+    "tie",
+    "rounding",
+    "lepidic",
+    "sizes",
+    "ruler",
+    "damaged",
 ]
 
 
@@ -92,6 +105,23 @@ def from_percentages(
         )
         doubts.append(Doubt(topic="rounding", text=text, classes=HIGH_GRADE))
     return Verdict(predominant, grades.pop() if len(grades) == 1 else None, doubts)
+
+
+def about_sizes(sizes: Sizes, findings: Findings) -> Iterator[Doubt]:
+    """Of the total size, the invasive part spans the non-lepidic share if it lies to one side,
+    and the square root of that if it lies in the middle."""
+    total, invasive, lepidic = sizes
+    if invasive > total:
+        text = f"The ruler's {invasive:g} mm is more than the total size of {total:g} mm."
+        yield Doubt(topic="ruler", text=text)
+    elif findings.kept_sizes != sizes and not why_ungraded(findings):
+        share = 1 - lepidic / 100
+        if not share - SIZE_MARGIN <= invasive / total <= math.sqrt(share) + SIZE_MARGIN:
+            text = (
+                f"The invasive size is {invasive:g} mm of {total:g} mm, but {lepidic}% lepidic "
+                f"growth suggests about {total * share:.1f} mm."
+            )
+            yield Doubt(topic="sizes", text=text, classes=(Label.LEPIDIC,) if lepidic else ())
 
 
 def _about_slides(slides: Sequence[SlideMeasures], findings: Findings) -> Iterator[Doubt]:

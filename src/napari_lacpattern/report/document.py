@@ -30,6 +30,7 @@ def compile_document(
 ) -> Document:
     """Read each slide's review as it stands. A slide that cannot be read is reported as such."""
     files: dict[str, bytes] = {}
+    damage: list[str] = []
     spots: dict[Label, list[tuple[pictures.Spot, Member]]] = {label: [] for label in PATTERNS}
 
     def read(member: Member) -> SlideMeasures:
@@ -40,6 +41,7 @@ def compile_document(
         with review:
             measures = measure(review).model_copy(update={"included": member.included})
             key = measures.fingerprint
+            damage.extend(review.damage if member.included else [])
             if with_cells and member.included:
                 files[f"cells-{key}.png"] = pictures.encoded(Image.fromarray(review.cells), "PNG")
             if illustrated and member.included:
@@ -49,10 +51,9 @@ def compile_document(
                     spots[label].append((pictures.deepest_spot(review, label), member))
             return measures
 
-    case.reload()
-    report = make_report(
-        in_parallel(read, case.members, "Reading slides", progress), case.findings, case.name
-    )
+    case.recognise()
+    slides = in_parallel(read, case.members, "Reading slides", progress)
+    report = make_report(slides, case.findings, case.name, case.damage + sorted(damage))
     for label, found in spots.items():
         if found and report.percent and (report.percent[label] or label in report.present_below_5):
             spot, member = max(found, key=lambda item: (item[0], item[1].key))

@@ -2,15 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Self
+import math
+import unicodedata
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from napari_lacpattern.classes import PATTERNS, ClassName, Label
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.report.rules import ICD_O, STEP
 
 MAX_SIZE_MM = 500
+
+
+class Line(BaseModel, frozen=True):
+    """A ruler's line. It is kept in pixels, so its length follows the slide's pixel size."""
+
+    slide: str
+    start_px: tuple[FiniteFloat, FiniteFloat]
+    end_px: tuple[FiniteFloat, FiniteFloat]
+
+    def length_mm(self, mpp: float) -> float:
+        return round(math.dist(self.start_px, self.end_px) * mpp / 1000, 1)
+
+
+class Sizes(NamedTuple):
+    total_mm: float
+    invasive_mm: float
+    lepidic_percent: int
 
 
 class Findings(BaseModel, frozen=True, extra="forbid"):
@@ -30,8 +56,16 @@ class Findings(BaseModel, frozen=True, extra="forbid"):
     grade_pure_lepidic: bool | None = None
     total_size_mm: float | None = Field(default=None, gt=0, le=MAX_SIZE_MM)
     invasive_size_mm: float | None = Field(default=None, ge=0, le=MAX_SIZE_MM)
+    invasive_line: Line | None = None
+    """Stating either this or `invasive_size_mm` takes the other back."""
+    kept_sizes: Sizes | None = None
+    """Sizes that are to stand against the lepidic share. It lapses when any of them changes."""
 
     def updated(self, **changes: Any) -> Self:
+        if changes.get("invasive_line"):
+            changes = {"invasive_size_mm": None} | changes
+        elif "invasive_size_mm" in changes:
+            changes = {"invasive_line": None} | changes
         try:
             return self.model_validate(self.model_dump() | changes)
         except ValidationError as error:
@@ -42,7 +76,8 @@ class Findings(BaseModel, frozen=True, extra="forbid"):
     def _as_typed(cls, size: object) -> object:
         """`12,5` and `12.5 mm` are both 12.5."""
         if isinstance(size, str):
-            return size.lower().replace(",", ".").strip().removesuffix("mm").strip() or None
+            text = unicodedata.normalize("NFKC", size).lower().replace(",", ".")
+            return text.strip().removesuffix("mm").strip() or None
         return size
 
     @field_validator("percent")
@@ -63,6 +98,8 @@ class Findings(BaseModel, frozen=True, extra="forbid"):
     def _consistent(self) -> Self:
         if self.predominant and self.predominant not in ICD_O:
             raise ValueError(f"{self.predominant.text} does not name a subtype")
+        if self.invasive_line and self.invasive_size_mm is not None:
+            raise ValueError("the invasive size is both typed and drawn")
         if self.total_size_mm and (self.invasive_size_mm or 0) > self.total_size_mm:
             raise ValueError("the invasive size is larger than the total size")
         return self

@@ -10,9 +10,10 @@ from typing import Literal
 from pydantic import BaseModel, computed_field
 
 from napari_lacpattern.classes import CLASSES, PATTERNS, ClassName, Label
+from napari_lacpattern.errors import legible
 from napari_lacpattern.report import rules
-from napari_lacpattern.report.decisions import Doubt, decide, why_ungraded
-from napari_lacpattern.report.findings import Findings
+from napari_lacpattern.report.decisions import Doubt, about_sizes, decide, why_ungraded
+from napari_lacpattern.report.findings import Findings, Sizes
 from napari_lacpattern.report.measures import SlideMeasures
 
 FORMAT = 1
@@ -60,13 +61,25 @@ class Report(BaseModel, frozen=True):
     def needs_decision(self) -> list[str]:
         return [doubt.text for doubt in self.doubts]
 
+    @property
+    def sizes(self) -> Sizes | None:
+        """What a doubt about sizes compares. Stating it as `kept_sizes` settles that doubt."""
+        measured = self.invasive_size_mm if self.invasive_size_method == "measured" else None
+        return _sizes(self.findings, measured, self.percent)
+
 
 def make_report(
-    slides: Iterable[SlideMeasures], findings: Findings | None = None, case: str = ""
+    slides: Iterable[SlideMeasures],
+    findings: Findings | None = None,
+    case: str = "",
+    damage: Iterable[str] = (),
 ) -> Report:
-    """Pool the slides as one tumour. A slide that is there twice counts once."""
+    """Pool the slides as one tumour. A slide that is there twice counts once.
+
+    `damage` is that of the case and of its included slides' reviews.
+    """
     findings = findings or Findings()
-    unique = list({slide.fingerprint or slide.name: slide for slide in slides}.values())
+    unique = _once_each(map(_legibly, slides))
     counted = [slide for slide in unique if slide.included]
     areas = _pooled([slide.areas_mm2 for slide in counted])
     measured = rules.shares(areas)
@@ -74,16 +87,23 @@ def make_report(
     percent = findings.percent or proposed
     present = findings.present_below_5 if findings.percent else [p for p in PATTERNS if areas[p]]
     predominant, grade, doubts = decide(counted, areas, findings)
+    if damaged := [Doubt(topic="damaged", text=text) for text in dict.fromkeys(damage)]:
+        predominant, grade, doubts = None, None, damaged + doubts
     ungraded = why_ungraded(findings)
     if not ungraded and grade is None and not doubts and percent:
         ungraded = "purely lepidic"
-    size = findings.invasive_size_mm
+    size = by_hand = _measured_size(findings, counted)
+    if findings.invasive_line and by_hand is None:
+        text = "The invasive size was measured on a slide that is not counted."
+        doubts.append(Doubt(topic="ruler", text=text))
+    if sizes := _sizes(findings, by_hand, percent):
+        doubts += about_sizes(sizes, findings)
     if size is None and findings.total_size_mm and percent and not doubts:
         size = round(findings.total_size_mm * (100 - percent[Label.LEPIDIC]) / 100, 1) or None
     tissue = math.fsum(slide.tissue_mm2 for slide in counted)
     blank = math.fsum(slide.not_analysed_mm2 + slide.unread_mm2 for slide in counted)
     return Report(
-        case=case,
+        case=legible(case),
         percent=percent,
         present_below_5=sorted(
             (p for p in present if percent and percent.get(p) == 0), key=lambda label: label.text
@@ -95,11 +115,7 @@ def make_report(
         doubts=doubts,
         invasive_size_mm=size,
         invasive_size_method=(
-            None
-            if size is None
-            else "estimated"
-            if findings.invasive_size_mm is None
-            else "measured"
+            None if size is None else "estimated" if by_hand is None else "measured"
         ),
         coverage=max(0, 1 - blank / tissue) if tissue else 0,
         areas_mm2=areas,
@@ -114,6 +130,35 @@ def make_report(
 def measured_percent(areas: Mapping[Label, float]) -> dict[Label, float] | None:
     exact = rules.shares(areas)
     return {label: round(float(share), 3) for label, share in exact.items()} if exact else None
+
+
+def _once_each(slides: Iterable[SlideMeasures]) -> list[SlideMeasures]:
+    unique: dict[str, SlideMeasures] = {}
+    for slide in slides:
+        key = slide.fingerprint or slide.name
+        if slide.included or key not in unique:
+            unique[key] = slide
+    return list(unique.values())
+
+
+def _legibly(slide: SlideMeasures) -> SlideMeasures:
+    texts = {"name": slide.name, "problem": slide.problem, "model": slide.model}
+    return slide.model_copy(update={key: text and legible(text) for key, text in texts.items()})
+
+
+def _measured_size(findings: Findings, counted: Sequence[SlideMeasures]) -> float | None:
+    if (line := findings.invasive_line) is None:
+        return findings.invasive_size_mm
+    mpp = next((slide.mpp for slide in counted if slide.fingerprint == line.slide), None)
+    return line.length_mm(mpp) if mpp else None
+
+
+def _sizes(
+    findings: Findings, invasive_mm: float | None, percent: Mapping[Label, int] | None
+) -> Sizes | None:
+    if findings.total_size_mm and invasive_mm is not None and percent:
+        return Sizes(findings.total_size_mm, invasive_mm, percent[Label.LEPIDIC])
+    return None
 
 
 def _pooled(areas: Sequence[Mapping[Label, float]]) -> dict[Label, float]:

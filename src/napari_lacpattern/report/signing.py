@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
+import logging
 import zipfile
+import zlib
+
+from PIL import Image, ImageDraw
 
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.progress import Progress, silent
+from napari_lacpattern.report import pictures
 from napari_lacpattern.report.case import Case, single_line
 from napari_lacpattern.report.document import Document, compile_document
 from napari_lacpattern.report.report import Report, Signature
-from napari_lacpattern.review.history import now
+from napari_lacpattern.store import sign_offs
+from napari_lacpattern.store.database import DamagedError
+from napari_lacpattern.store.edits import now
+
+log = logging.getLogger(__name__)
+
+_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+"""Damage can also pass for a compression, a password or an offset."""
 
 
 def obstacles(report: Report) -> list[str]:
@@ -31,8 +44,11 @@ def sign(
     """Freeze the case as it stands. Signing again makes an amendment, which needs a `reason`.
 
     `seen` is the report that the pathologist is looking at: nothing else will be signed.
+    Nor is anything signed if the case or one of its slides is changed meanwhile.
     """
-    case.reload()
+    case.recognise()
+    database, keys = case.workspace.database, [member.key for member in case.members]
+    basis = sign_offs.basis(database, case.id, keys)
     name, reason = single_line(name, "the name"), single_line(reason, "the reason")
     version = versions(case) + 1
     if not name:
@@ -40,10 +56,11 @@ def sign(
     if version > 1 and not reason:
         raise UserError(f"{case.name}: already signed; an amendment needs a reason")
     document = compile_document(case, progress, illustrated=True, with_cells=True)
+    changed = UserError(f"{case.name}: it has just changed; check the result and sign again")
     if unsettled := obstacles(document.report):
         raise UserError(f"{case.name}: cannot be signed yet. {' '.join(unsettled)}")
     if seen and differs(seen, document.report):
-        raise UserError(f"{case.name}: it has just changed; check the result and sign again")
+        raise changed
     signature = Signature(
         name=name, time=now().replace(microsecond=0), version=version, reason=reason
     )
@@ -52,38 +69,74 @@ def sign(
     with zipfile.ZipFile(archive, "w") as contents:
         for file, data in document.files.items():
             contents.writestr(file, data)
-    case.save()
     row = (case.id, version, report.model_dump_json(), archive.getvalue())
-    case.workspace.database.save_or_forget(("INSERT INTO sign_offs VALUES (?, ?, ?, ?)", row))
+    if not sign_offs.add(
+        database, row, case.saving(), lambda: sign_offs.basis(database, case.id, keys) == basis
+    ):
+        raise changed
     return Document(report, document.files)
 
 
 def versions(case: Case) -> int:
-    sql = "SELECT count(*) FROM sign_offs WHERE case_id = ?"
-    return int(case.workspace.database.query(sql, case.id)[0][0])
+    return sign_offs.count(case.workspace.database, case.id)
 
 
 def signed_reports(case: Case) -> list[Report]:
-    """Oldest first."""
-    sql = "SELECT report FROM sign_offs WHERE case_id = ? ORDER BY version"
-    rows = case.workspace.database.query(sql, case.id)
-    return [Report.model_validate_json(report) for (report,) in rows]
+    """Oldest first. One that is damaged is named in the log, and left out."""
+    reports = []
+    for version in range(1, versions(case) + 1):
+        try:
+            reports.append(signed_report(case, version))
+        except DamagedError as error:
+            log.warning("%s", error)
+    return reports
+
+
+def signed_report(case: Case, version: int) -> Report:
+    if not 1 <= version <= versions(case):
+        raise UserError(f"{case.name}: it has no signed version {version}")
+    try:
+        text = sign_offs.report(case.workspace.database, case.id, version)
+        return Report.model_validate_json(text)
+    except (DamagedError, ValueError) as error:
+        cause = f"signed version {version} is damaged; restore the workspace from a backup"
+        raise DamagedError(f"{case.name}: {cause}") from error
 
 
 def signed_document(case: Case, version: int) -> Document:
-    sql = "SELECT report, archive FROM sign_offs WHERE case_id = ? AND version = ?"
-    for report, archive in case.workspace.database.query(sql, case.id, version):
+    """A picture that is damaged is named in the log, and a notice stands in its place."""
+    report = signed_report(case, version)
+    slides = {slide.fingerprint: slide.name for slide in report.slides if slide.included}
+    files: dict[str, bytes] = {}
+    names = [f"map-{key}.jpg" for key in slides]
+    with contextlib.suppress(DamagedError, *_BAD_ZIP):
+        archive = sign_offs.archive(case.workspace.database, case.id, version)
         with zipfile.ZipFile(io.BytesIO(archive)) as contents:
-            files = {name: contents.read(name) for name in contents.namelist()}
-        return Document(Report.model_validate_json(report), files)
-    raise UserError(f"{case.name}: it has no signed version {version}")
+            names = contents.namelist()
+            for name in names:
+                with contextlib.suppress(*_BAD_ZIP):
+                    files[name] = contents.read(name)
+    for name in [name for name in names if name not in files]:
+        kind, _, subject = name.rpartition(".")[0].partition("-")
+        what = f"the {kind} of {slides.get(subject, subject)}"
+        log.warning("%s: in signed version %d, %s is damaged", case.name, version, what)
+        if name.endswith(".jpg"):
+            files[name] = _notice("The signed picture is damaged.")
+    return Document(report, files)
 
 
 def differs(one: Report, other: Report) -> bool:
     """Whether findings, slides or corrections differ, or areas on which the result rests."""
 
     def substance(report: Report) -> object:
-        edits = {slide.fingerprint: slide.edits for slide in report.slides if slide.included}
-        return report.findings, edits, report.findings.percent or report.areas_mm2
+        # Not by fingerprint: a signed one stays as it was when a slide proves to have two.
+        slides = sorted((s.edits, s.tissue_mm2) for s in report.slides if s.included)
+        return report.findings, slides, report.findings.percent or report.areas_mm2
 
     return substance(one) != substance(other)
+
+
+def _notice(text: str) -> bytes:
+    picture = Image.new("RGB", (480, 480), "lightgrey")
+    ImageDraw.Draw(picture).text((240, 240), text, "black", anchor="mm", font_size=28)
+    return pictures.encoded(picture)

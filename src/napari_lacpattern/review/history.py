@@ -2,34 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import uuid
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any, Literal
-
 from psygnal import Signal
 
-from napari_lacpattern.review.database import Database, Statement
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.store import edits
+from napari_lacpattern.store.database import DamagedError, Database, NotSavedError, Statement
+from napari_lacpattern.store.edits import Edit
 
-Target = Literal["labels", "tissue", "model"]
-
-
-def now() -> datetime:
-    return datetime.now(UTC).astimezone()
-
-
-@dataclass(frozen=True, eq=False)
-class Edit:
-    """One gesture. What `details` and `data` hold is up to its target."""
-
-    author: str
-    action: str
-    target: Target
-    details: dict[str, Any]
-    data: bytes
-    time: str = field(default_factory=lambda: now().isoformat(timespec="seconds"))
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+__all__ = ["Edit", "History"]
 
 
 class History:
@@ -45,14 +25,25 @@ class History:
     def __init__(self, database: Database, slide: str) -> None:
         self._database, self._slide = database, slide
         self._edits: dict[str, Edit] = {}
+        self._damaged: dict[str, str] = {}
         self._status: dict[str, str] = {}
         self.sync()
-        self._own = list(self._status)
+        self._own = [key for key in self._status if key in self._edits]
 
     @property
     def edits(self) -> list[Edit]:
         """The edits in force, oldest first."""
-        return [self._edits[key] for key, status in self._status.copy().items() if status == "done"]
+        done = [key for key, status in self._status.copy().items() if status == "done"]
+        return [self._edits[key] for key in done if key not in self._damaged]
+
+    @property
+    def damaged(self) -> dict[str, str]:
+        """The names, by id, of edits that should be in force and cannot be read."""
+        return {
+            key: name
+            for key, name in self._damaged.copy().items()
+            if self._status.get(key) not in ("undone", "discarded")
+        }
 
     @property
     def next_undo(self) -> Edit | None:
@@ -64,53 +55,58 @@ class History:
 
     def add(self, edit: Edit) -> None:
         self.sync()
-        discards = [self._flag(old, "discarded") for old in self._own_that_are("undone")]
+        discards = [self._flag(old.id, "discarded") for old in self._own_that_are("undone")]
         self._edits[edit.id], self._status[edit.id] = edit, "done"
         self._own.append(edit.id)
-        insert = (
-            "INSERT INTO edits (id, slide, status, time, author, action, target, details, data) "
-            "VALUES (?, ?, 'done', ?, ?, ?, ?, ?, ?)"
-        )
-        record = (edit.time, edit.author, edit.action, edit.target, json.dumps(edit.details))
-        self._commit(edit, *discards, (insert, (edit.id, self._slide, *record, edit.data)))
+        self._commit(edit, *discards, *edits.adding(self._slide, edit))
 
     def undo(self) -> Edit | None:
         self.sync()
         if edit := self.next_undo:
-            self._commit(edit, self._flag(edit, "undone"))
+            self._commit(edit, self._flag(edit.id, "undone"))
         return edit
 
     def redo(self) -> Edit | None:
         self.sync()
         if edit := self.next_redo:
-            self._commit(edit, self._flag(edit, "done"))
+            self._commit(edit, self._flag(edit.id, "done"))
         return edit
+
+    def discard_damaged(self) -> None:
+        if damaged := self.damaged:
+            self._database.save(*[self._flag(key, "discarded") for key in damaged])
 
     def sync(self) -> None:
         """Take in what other windows and commands have done to this slide."""
         if self._database.has_unsaved:
             return
-        sql = "SELECT id, status FROM edits WHERE slide = ? ORDER BY position"
-        stored = dict(self._database.query(sql, self._slide))
+        stored = edits.statuses(self._database, self._slide)
         if list(stored.items()) == list(self._status.items()):
             return
-        for key in stored.keys() - self._edits.keys():
-            ((author, action, target, details, data, time),) = self._database.query(
-                "SELECT author, action, target, details, data, time FROM edits WHERE id = ?", key
-            )
-            self._edits[key] = Edit(author, action, target, json.loads(details), data, time, key)
+        for key in stored.keys() - self._edits.keys() - self._damaged.keys():
+            try:
+                self._edits[key] = edits.read(self._database, key)
+            except DamagedError as error:
+                self._damaged[key] = str(error)
+            if stored[key] not in ("done", "undone", "discarded"):
+                self._damaged.setdefault(key, key[:8])
         before, self._status = self._status, stored
-        self.toggled.emit([self._edits[key] for key in stored if stored[key] != before.get(key)])
+        changed = [key for key in stored | before if stored.get(key) != before.get(key)]
+        self.toggled.emit([self._edits[key] for key in changed if key in self._edits])
 
     def _own_that_are(self, status: str) -> list[Edit]:
         return [self._edits[key] for key in self._own if self._status.get(key) == status]
 
-    def _flag(self, edit: Edit, status: str) -> Statement:
-        self._status[edit.id] = status
-        return "UPDATE edits SET status = ? WHERE id = ?", (status, edit.id)
+    def _flag(self, key: str, status: str) -> Statement:
+        self._status[key] = status
+        return edits.flagging(key, status)
 
     def _commit(self, edit: Edit, *statements: Statement) -> None:
         try:
             self._database.save(*statements)
+        except UserError as error:
+            if not isinstance(error, NotSavedError):
+                self.sync()  # What will never be stored must not stay on show.
+            raise
         finally:
             self.toggled.emit([edit])

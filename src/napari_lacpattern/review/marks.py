@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from napari_lacpattern.geometry import Box, Bytes, Grid, Patch
-from napari_lacpattern.review.history import Edit, Target
+from napari_lacpattern.store.edits import Edit, Target
 
 _UNTOUCHED = 255
 

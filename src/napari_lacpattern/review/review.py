@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import threading
 from pathlib import Path
 from typing import Self
@@ -11,7 +12,7 @@ import numpy as np
 from psygnal import Signal
 
 from napari_lacpattern.classes import Label
-from napari_lacpattern.errors import UserError
+from napari_lacpattern.errors import UserError, legible
 from napari_lacpattern.geometry import Box, Bytes, Grid, Mask, Patch
 from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.inference.cells import LABEL_BITS, State
@@ -22,6 +23,8 @@ from napari_lacpattern.review.totals import Totals, count
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide import tissue
 from napari_lacpattern.slide.slide import Slide
+
+log = logging.getLogger(__name__)
 
 
 class Review:
@@ -42,7 +45,8 @@ class Review:
         self.cells: Bytes = np.zeros(grid.shape, np.uint8)
         self._counts = np.bincount([0], [self.cells.size], 256).astype(np.int64)
         self._lock = threading.Lock()
-        self._found_tissue = cached_tissue(slide, grid, self.cache)
+        self._tissue_version = workspace.tissue_version(slide)
+        self._found_tissue = cached_tissue(slide, grid, self.cache, self._tissue_version)
         self._corrections = Marks("labels", grid, slide.require_mpp())
         self._added_tissue = Marks("tissue", grid, slide.require_mpp())
         for marks in (self._corrections, self._added_tissue):
@@ -52,6 +56,9 @@ class Review:
         self.mapper.changed.connect(self._refresh)
         self.history.toggled.connect(self._replay)
         self._refresh(grid.box)
+        self._is_model_damaged = workspace.is_model_damaged(slide)
+        for damage in self.damage:
+            log.warning("%s See `lacpattern repair`.", damage)
 
     @classmethod
     def open(cls, workspace: Workspace, path: Path | str, mpp: float | str | None = None) -> Self:
@@ -78,9 +85,30 @@ class Review:
 
     @property
     def is_as_remembered(self) -> bool:
-        """False once another window or command has given the slide another model or pixel size."""
-        same_size = self.workspace.mpp_of(self.slide) in (None, self.slide.mpp)
-        return same_size and self.workspace.model_of(self.slide) == self.mapper.base_info
+        """False once the workspace has another model, pixel size or tissue mask for the slide."""
+        return (
+            self.workspace.mpp_of(self.slide) in (None, self.slide.mpp)
+            and self.workspace.model_of(self.slide) == self.mapper.base_info
+            and self.workspace.tissue_version(self.slide) == self._tissue_version
+        )
+
+    @property
+    def damage(self) -> list[str]:
+        """What is stored for the slide, cannot be read, and so is not in `cells`; in words."""
+        items = [f"the edit {name}" for name in self.history.damaged.values()]
+        if self._is_model_damaged and self.mapper.base_info is None:
+            items.append("the record of its model")
+        name = legible(self.slide.path.name)
+        return [f"{name}: {item} is damaged, and is left out." for item in items]
+
+    def repair(self) -> list[str]:
+        """Give up what is damaged, and return what that was."""
+        given_up = self.damage
+        self.history.discard_damaged()
+        if self.workspace.is_model_damaged(self.slide):
+            self.workspace.set_model(self.slide.fingerprint, None)
+        self._is_model_damaged = False
+        return given_up
 
     def labels(self, box: Box | None = None) -> Bytes:
         return self.cells[(box or self.grid.box).slices] & LABEL_BITS
@@ -152,11 +180,14 @@ class Review:
         self.changed.emit(box)
 
 
-def cached_tissue(slide: Slide, grid: Grid, cache: SlideCache) -> Mask:
-    store = cache.store("tissue", tissue.VERSION)
+def cached_tissue(
+    slide: Slide, grid: Grid, cache: SlideCache, version: int = tissue.VERSION
+) -> Mask:
+    """For a slide of a workspace, `version` is its `tissue_version`."""
+    store = cache.store("tissue", version)
     mask = store.get()
     if mask is None:
-        mask, read_whole = tissue.find_tissue(slide, grid)
+        mask, read_whole = tissue.find_tissue(slide, grid, version)
         if read_whole:
             with contextlib.suppress(UserError):  # A full disk must not bar the way to a review.
                 store.put(mask)

@@ -1,8 +1,9 @@
-"""The folder where reviews live, keyed by each slide's content."""
+"""The folder where reviews live, keyed by each slide's pixels."""
 
 from __future__ import annotations
 
 import getpass
+import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,10 +14,14 @@ from platformdirs import user_data_path
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.models.model import ModelInfo
-from napari_lacpattern.review.cache_folder import CacheFolder
-from napari_lacpattern.review.database import Database
-from napari_lacpattern.slide.pixel_size import parse_mpp
+from napari_lacpattern.review.earlier import EarlierReviews
+from napari_lacpattern.slide import tissue
+from napari_lacpattern.slide.pixel_size import PixelSizeError, parse_mpp, plausible_mpp
 from napari_lacpattern.slide.slide import Slide
+from napari_lacpattern.store import cases, settings, slides
+from napari_lacpattern.store.cache_folder import CacheFolder
+from napari_lacpattern.store.database import Database
+from napari_lacpattern.store.slides import SlideRecord
 
 
 class Workspace:
@@ -28,6 +33,7 @@ class Workspace:
         self.database = Database(self.folder / "reviews.sqlite")
         self.cache = CacheFolder(self.folder / "cache")
         self.author = getpass.getuser()
+        self._earlier = EarlierReviews(self.database, self.cache)
 
     def __enter__(self) -> Self:
         return self
@@ -38,30 +44,59 @@ class Workspace:
     def close(self) -> None:
         self.database.close()
 
-    def open_slide(self, path: Path | str, mpp: float | str | None = None) -> Slide:
-        """Open a slide and note where it is. A pixel size that is given is remembered."""
+    def open_slide(
+        self, path: Path | str, mpp: float | str | None = None, *, remember: bool = True
+    ) -> Slide:
+        """Open a slide, with the key under which it is known here as its `fingerprint`.
+
+        Where it is, and a pixel size that is given, are stored unless `remember` is false.
+        """
         slide = Slide(path, mpp)
         try:
             if mpp is not None:
                 slide.require_mpp()
-            known = self.database.query(
-                "SELECT path, mpp FROM slides WHERE fingerprint = ?", slide.fingerprint
-            )
-            remembered = known[0][1] if known else None
-            chosen = remembered if mpp is None else slide.mpp
-            if known != [(str(slide.path), chosen)]:
-                self.database.save(
-                    (
-                        "INSERT INTO slides (fingerprint, path, mpp) VALUES (?, ?, ?) "
-                        "ON CONFLICT DO UPDATE SET path = excluded.path, mpp = excluded.mpp",
-                        (slide.fingerprint, str(slide.path), chosen),
-                    )
-                )
-        except UserError:
+            record = slides.with_identity(self.database, slide.identity)
+            if record is None or record.path != slide.path:
+                earlier = self._earlier.of(slide, is_new=record is None)
+                if remember:
+                    record = self._note(slide, earlier)
+                elif earlier:
+                    record = record or earlier[0]
+            if record is None:
+                return slide
+            slide.fingerprint = record.key
+            if mpp is None and record.mpp is not None:
+                if plausible_mpp((record.mpp, record.mpp)) is None:
+                    raise PixelSizeError(slide.path, "the pixel size stored for it is damaged")
+                slide.mpp = record.mpp
+            elif remember and mpp is not None and slide.mpp != record.mpp:
+                slides.set_mpp(self.database, record.key, slide.mpp)
+        except BaseException:
             slide.close()
             raise
-        slide.mpp = chosen or slide.mpp
         return slide
+
+    def claim(self, slide: Slide, key: str) -> bool:
+        """Whether the review under `key` is this open slide's, when the user says that it is.
+
+        Their word counts for a review whose pixels are not on record, if nothing contradicts it.
+        """
+        record = slides.unclaimed(self.database, key)
+        if record and self._earlier.could_be(slide, record):
+            self._note(slide, [record])
+        return self.key_of(key) == slide.fingerprint
+
+    def key_of(self, fingerprint: str) -> str:
+        """The present key of a slide, from one that it has had."""
+        record = slides.with_key(self.database, fingerprint)
+        return record.key if record else fingerprint
+
+    def fingerprints_of(self, slide: Slide | str) -> set[str]:
+        """Every value by which a model card or a data set may name this slide."""
+        if isinstance(slide, str):
+            return slides.aliases(self.database, slide)
+        own = {slide.identity, slide.released_fingerprint or slide.identity}
+        return own | slides.aliases(self.database, slide.fingerprint)
 
     def give_pixel_size(self, paths: Iterable[Path], mpp: str | None, *, overrule: bool) -> None:
         """Remember `mpp` for the slides whose files state none or, with `overrule`, for all."""
@@ -79,38 +114,49 @@ class Workspace:
             self.open_slide(path, mpp).close()
 
     def cache_of(self, slide: Slide) -> SlideCache:
-        return SlideCache(self.cache.use(f"{slide.fingerprint}-{slide.require_mpp():.8g}"))
+        return SlideCache(self.cache.use(slide.fingerprint, slide.require_mpp()))
 
     def mpp_of(self, slide: Slide) -> float | None:
         """The pixel size that the user gave, if any."""
-        rows = self.database.query(
-            "SELECT mpp FROM slides WHERE fingerprint = ?", slide.fingerprint
-        )
-        return rows[0][0] if rows else None
+        record = slides.with_key(self.database, slide.fingerprint)
+        return record.mpp if record else None
+
+    def tissue_version(self, slide: Slide) -> int:
+        """A slide keeps the kind of mask with which it was reviewed, so its numbers stay."""
+        record = slides.with_key(self.database, slide.fingerprint)
+        return record.tissue if record else tissue.VERSION
 
     def model_of(self, slide: Slide) -> ModelInfo | None:
-        """The model that was last run on the slide."""
-        rows = self.database.query(
-            "SELECT model FROM slides WHERE fingerprint = ? AND model NOT NULL", slide.fingerprint
-        )
-        return ModelInfo.model_validate_json(rows[0][0]) if rows else None
+        """The model that was last run on the slide, unless the record of that is damaged."""
+        record = slides.with_key(self.database, slide.fingerprint)
+        try:
+            return ModelInfo(**json.loads(record.model)) if record and record.model else None
+        except (ValueError, TypeError):
+            return None
+
+    def is_model_damaged(self, slide: Slide) -> bool:
+        record = slides.with_key(self.database, slide.fingerprint)
+        return bool(record and record.model) and self.model_of(slide) is None
 
     def set_model(self, fingerprint: str, model: ModelInfo | None) -> None:
-        values = (model.model_dump_json() if model else None, fingerprint)
-        self.database.save(("UPDATE slides SET model = ? WHERE fingerprint = ?", values))
+        # Not pydantic's JSON, which refuses a folder's name that is not Unicode.
+        text = json.dumps(model.model_dump(mode="json")) if model else None
+        slides.set_model(self.database, fingerprint, text)
 
     def case_of(self, fingerprint: str) -> str | None:
         """The id of the case, of those that hold the slide, that was changed last."""
-        rows = self.database.query(
-            "SELECT id FROM cases JOIN case_slides ON id = case_id "
-            "WHERE slide = ? ORDER BY changed",
-            fingerprint,
-        )
-        return rows[-1][0] if rows else None
+        return next(reversed(cases.holding(self.database, fingerprint)), None)
 
     def setting(self, name: str) -> str | None:
-        rows = self.database.query("SELECT value FROM settings WHERE name = ?", name)
-        return rows[0][0] if rows else None
+        return settings.read(self.database, name)
 
     def set_setting(self, name: str, value: str) -> None:
-        self.database.save(("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value)))
+        settings.write(self.database, name, value)
+
+    def _note(self, slide: Slide, earlier: list[SlideRecord]) -> SlideRecord:
+        keys = [record.key for record in earlier]
+        record = slides.note(self.database, slide.identity, slide.path, tissue.VERSION, keys)
+        for key in keys:
+            if key != record.key == self.key_of(key):
+                self.cache.merge(key, record.key)
+        return record

@@ -1,11 +1,19 @@
-CREATE TABLE IF NOT EXISTS slides (
-    fingerprint TEXT PRIMARY KEY,
-    path TEXT NOT NULL,  -- Where it was last seen.
-    mpp REAL,            -- Given by the user; it overrides the file's.
-    model TEXT           -- ModelInfo of the model last run on it, as JSON.
-);
+-- The present format. A change here needs a step in migrations.py.
 
--- Rows are never deleted, and only `status` ever changes. They apply in the order of `position`.
+CREATE TABLE IF NOT EXISTS slides (
+    fingerprint TEXT PRIMARY KEY,  -- Its key; see slides.py.
+    path TEXT NOT NULL,            -- Where it was last seen.
+    mpp REAL,                      -- Given by the user; it overrides the file's.
+    model TEXT,                    -- ModelInfo of the model last run on it, as JSON.
+    tissue INTEGER NOT NULL DEFAULT 2,  -- The version of its tissue mask.
+    identity TEXT,                 -- Of its pixels.
+    same_as TEXT REFERENCES slides -- It turned out to be that slide, which now has its review.
+);
+CREATE UNIQUE INDEX IF NOT EXISTS slides_by_identity ON slides (identity);
+CREATE INDEX IF NOT EXISTS slides_by_path ON slides (path);
+
+-- Rows are never deleted, and only `status` changes, or `slide` when two are found to be one.
+-- They apply in the order of `position`.
 CREATE TABLE IF NOT EXISTS edits (
     position INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
@@ -34,6 +42,7 @@ CREATE TABLE IF NOT EXISTS case_slides (
     included INTEGER NOT NULL,
     PRIMARY KEY (case_id, slide)
 );
+CREATE INDEX IF NOT EXISTS case_slides_by_slide ON case_slides (slide);
 
 CREATE TABLE IF NOT EXISTS sign_offs (
     case_id TEXT NOT NULL REFERENCES cases,
@@ -44,5 +53,8 @@ CREATE TABLE IF NOT EXISTS sign_offs (
 );
 CREATE TRIGGER IF NOT EXISTS sign_offs_stay BEFORE UPDATE ON sign_offs
     BEGIN SELECT RAISE(ABORT, 'a sign-off cannot be changed'); END;
+
+-- An item is an edit's id, or a sign-off's case and version.
+CREATE TABLE IF NOT EXISTS checksums (item TEXT PRIMARY KEY, crc INTEGER NOT NULL);
 
 CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);

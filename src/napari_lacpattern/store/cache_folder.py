@@ -18,10 +18,21 @@ class CacheFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def use(self, name: str) -> Path:
+    def path_of(self, key: str, mpp: float) -> Path:
+        return self.folder / f"{key}-{mpp:.8g}"
+
+    def use(self, key: str, mpp: float) -> Path:
         with contextlib.suppress(OSError):
-            os.utime(self.folder / name)
-        return self.folder / name
+            os.utime(self.path_of(key, mpp))
+        return self.path_of(key, mpp)
+
+    def merge(self, old: str, key: str) -> None:
+        """Move what was computed under one key of a slide to its other key."""
+        for folder in list(self.folder.glob(f"{old}-*")):
+            target = folder.with_name(key + folder.name.removeprefix(old))
+            with contextlib.suppress(OSError):  # What does not move is computed again.
+                shutil.copytree(folder, target, copy_function=_move_if_new, dirs_exist_ok=True)
+                shutil.rmtree(folder)
 
     @property
     def size(self) -> int:
@@ -44,6 +55,11 @@ class CacheFolder:
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _move_if_new(source: str, target: str) -> None:
+    if not Path(target).exists():
+        Path(source).replace(target)
 
 
 def _limit_gb() -> float:

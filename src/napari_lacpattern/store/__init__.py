@@ -1,0 +1,1 @@
+"""What a workspace keeps: its database, with all SQL and the migrations, and its cache folder."""

@@ -1,0 +1,83 @@
+"""Making a new database, and bringing an older one to the present format."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sqlite3
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.files import replacing
+from napari_lacpattern.store import checksums
+
+FORMAT = 2
+
+
+def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> None:
+    """All steps are one transaction, so a crash leaves the database as it was."""
+    if _format_of(connection, path) == 0:
+        schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+        connection.executescript(
+            f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
+        )
+    if _format_of(connection, path) == FORMAT:
+        return
+    with connection, contextlib.closing(sqlite3.connect(path)) as before:
+        connection.execute("BEGIN IMMEDIATE")
+        if (found := _format_of(connection, path)) == FORMAT:
+            return  # Another process was quicker.
+        with (
+            replacing(path.with_stem(f"{path.stem}-format-{found}")) as scratch,
+            contextlib.closing(sqlite3.connect(scratch)) as backup,
+        ):
+            before.backup(backup)
+        before.text_factory = connection.text_factory
+        _from_1_to_2(before, connection)
+        connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _format_of(connection: sqlite3.Connection, path: Path) -> int:
+    (found,) = connection.execute("PRAGMA user_version").fetchone()
+    if found > FORMAT:
+        raise UserError(f"{path}: made by a newer napari-lacpattern; upgrade to open it")
+    return int(found)
+
+
+def _from_1_to_2(before: sqlite3.Connection, connection: sqlite3.Connection) -> None:
+    """Slides get their identity later, each when it is next opened.
+
+    Rows are read first, and by another connection: one that meets a damaged page cannot write.
+    """
+    sums = [*_edit_checksums(before)]
+    reviewed = {slide for (slide,) in before.execute("SELECT DISTINCT slide FROM edits")}
+    for case_id, version in before.execute("SELECT case_id, version FROM sign_offs").fetchall():
+        with contextlib.suppress(sqlite3.DatabaseError):
+            sql = "SELECT report FROM sign_offs WHERE case_id = ? AND version = ?"
+            ((report,),) = before.execute(sql, (case_id, version)).fetchall()
+            reviewed.update(re.findall(r'"fingerprint":"(\w+)"', str(report)))
+            sums.append((checksums.sign_off_item(case_id, version), checksums.checksum(report)))
+    for sql in (
+        "ALTER TABLE slides ADD COLUMN tissue INTEGER NOT NULL DEFAULT 2",
+        "ALTER TABLE slides ADD COLUMN identity TEXT",
+        "ALTER TABLE slides ADD COLUMN same_as TEXT REFERENCES slides",
+        "CREATE UNIQUE INDEX slides_by_identity ON slides (identity)",
+        "CREATE INDEX slides_by_path ON slides (path)",
+        "CREATE INDEX case_slides_by_slide ON case_slides (slide)",
+        "CREATE TABLE checksums (item TEXT PRIMARY KEY, crc INTEGER NOT NULL)",
+    ):
+        connection.execute(sql)
+    connection.executemany("UPDATE slides SET tissue = 1 WHERE fingerprint = ?", zip(reviewed))
+    connection.executemany(checksums.INSERT, sums)
+
+
+def _edit_checksums(before: sqlite3.Connection) -> Iterator[tuple[str, int]]:
+    """An edit that is damaged already gets none."""
+    sql = "SELECT target, details, data FROM edits WHERE id = ?"
+    for (key,) in before.execute("SELECT id FROM edits").fetchall():
+        with contextlib.suppress(sqlite3.DatabaseError):
+            for content in before.execute(sql, (key,)).fetchall():
+                if checksums.edit_decodes(*content):
+                    yield key, checksums.checksum(*content)
