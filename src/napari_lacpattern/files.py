@@ -69,8 +69,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(path.parent)
-        with _scratch_folder(path.parent) as folder:
+        with scratch_folder(path.parent) as folder:
             scratch = Path(folder, path.absolute().name)
             yield scratch
             for file in filter(Path.is_file, [scratch, *scratch.rglob("*")]):
@@ -133,10 +132,14 @@ def _checksum(path: Path) -> str:
 
 
 @contextmanager
-def _scratch_folder(parent: Path) -> Iterator[Path]:
-    """While it is in use, the file beside it is locked. The system unlocks it if we are killed."""
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A temporary folder which, if we are killed, the next one in `parent` clears away.
+
+    While it is in use, the file beside it is locked. The system unlocks that as a process ends.
+    """
     from filelock import FileLock
 
+    _remove_abandoned(parent)
     folder = parent / f"{_SCRATCH}{uuid.uuid4().hex[:12]}"
     lock = FileLock(lock_file := folder.with_suffix(".lock"))
     with suppress(OSError):  # On a share that has no locks, no sweep can take this one either.

@@ -14,7 +14,7 @@ import onnx
 import torch
 
 from napari_lacpattern.errors import one_line
-from napari_lacpattern.files import replacing
+from napari_lacpattern.files import replacing, scratch_folder
 from napari_lacpattern.models import winograd
 from napari_lacpattern.models.blueprint import Blueprint
 from napari_lacpattern.models.export import GRAPH, WEIGHTS
@@ -51,7 +51,7 @@ def convert(blueprint: Blueprint, folder: Path) -> None:
 
 
 def _traced(module: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder(Path(tempfile.gettempdir())) as scratch:
         # Only the TorchScript exporter can read published models, and only once they are traced.
         # It is deprecated, which is why torch has an upper bound in pyproject.toml.
         torch.onnx.export(

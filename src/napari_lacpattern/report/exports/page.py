@@ -8,6 +8,7 @@ import tempfile
 from importlib.resources import files
 from pathlib import Path
 
+from napari_lacpattern.files import scratch_folder
 from napari_lacpattern.report import wording
 from napari_lacpattern.report.document import Document
 
@@ -35,7 +36,7 @@ def as_pdf(document: Document) -> bytes:
         "page.json": json.dumps(wording.page(document.report, document.files)).encode(),
         **document.files,
     }
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder(Path(tempfile.gettempdir())) as folder:
         for name, data in inputs.items():
             Path(folder, Path(name).name).write_bytes(data)
         return typst.compile(Path(folder, "page.typ"), format="pdf")
