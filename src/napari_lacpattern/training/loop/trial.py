@@ -39,7 +39,8 @@ def working_device(module: nn.Module, crops: Crops, device: str) -> tuple[str, b
         try:
             if half and not _has_bfloat16(device):
                 continue
-            with turn_on(device):
+            # An untrained network magnifies TF32's rounding, which must not cost a sound GPU.
+            with turn_on(device), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                 its_loss, its_gradient = _step(module, batch, device, half)
         except Exception as error:  # Each backend has errors of its own.
             problem = one_line(error)
