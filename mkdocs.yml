@@ -11,6 +11,8 @@ nav:
   - reviewing.md
   - training.md
   - models.md
+  - encoders.md
+  - devices.md
   - reporting.md
   - files.md
   - annotation-formats.md
