@@ -12,6 +12,7 @@ from samples import rectangle
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
+from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.models import runners
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.report import signing
@@ -126,6 +127,7 @@ def test_only_unreviewed_slides_get_the_new_tissue_mask(upgraded, expected, in_t
         assert areas(upgraded, name) == expected["areas"][name]
     tissue = {name: Review.open(upgraded, name).tissue for name in ("b.svs", "faded.svs")}
     upgraded.cache.clear()
+    shutil.rmtree("workspace/masks")
     for name, mask in tissue.items():
         review = Review.open(upgraded, name)
         review.mapper.device = "cpu"
@@ -138,15 +140,23 @@ def test_only_unreviewed_slides_get_the_new_tissue_mask(upgraded, expected, in_t
     assert found != pytest.approx(sum(expected["areas"]["unreviewed.svs"].values()))
 
 
+def test_a_mask_that_cannot_be_found_again_outlasts_the_cache(lab):
+    folder = lab / f"workspace/cache/{Slide('a.svs').released_fingerprint}-4"
+    store = SlideCache(folder).store("tissue", 1)
+    store.put(misread := np.flipud(store.get()))
+    with Workspace("workspace") as workspace:
+        for _ in range(2):
+            workspace.cache.clear()
+            assert np.array_equal(Review.open(workspace, "a.svs").tissue, misread)
+
+
 @pytest.mark.parametrize("is_opened_first", [True, False])
 def test_a_review_survives_anonymising(upgraded, lab, expected, is_opened_first):
     if is_opened_first:
         upgraded.open_slide("b.svs").close()
-        upgraded.cache.folder.rename("aside")
     anonymise(lab / "b.svs")
-    if is_opened_first:
+    if is_opened_first:  # Then it is found by its pixels alone, wherever it is.
         upgraded.open_slide((lab / "b.svs").rename(lab / "renamed.svs")).close()
-        (lab / "aside").rename(upgraded.cache.folder)
     case = Case.named(upgraded, "S1")
     assert not signing.differs(signing.signed_report(case, 2), compile_document(case).report)
     assert areas(upgraded, case.members[0].path) == expected["areas"]["b.svs"]
@@ -185,6 +195,7 @@ def test_relinking_gives_a_review_only_to_a_scan_that_it_fits(upgraded, lab, exp
         (lab / name).unlink()
     if not has_cache:
         upgraded.cache.clear()
+        shutil.rmtree("workspace/masks")
     case = Case.named(upgraded, "Twice")
     key = case.members[0].key
     assert not upgraded.claim(upgraded.open_slide("b.svs"), key)

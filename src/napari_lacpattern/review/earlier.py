@@ -98,7 +98,7 @@ class EarlierReviews:
 
     def _cached_mask(self, slide: Slide, record: SlideRecord) -> Mask | None:
         mpp = record.mpp or slide.mpp
-        folder = self._cache.path_of(record.key, mpp) if mpp else None
+        folder = self._cache.use(record.key, mpp) if mpp else None
         return SlideCache(folder).store("tissue", 1).get()
 
 

@@ -31,7 +31,10 @@ class Workspace:
         folder = folder or os.environ.get("LACPATTERN_WORKSPACE")
         self.folder = Path(folder or user_data_path("napari-lacpattern")).expanduser().absolute()
         self.database = Database(self.folder / "reviews.sqlite")
-        self.cache = CacheFolder(self.folder / "cache")
+        self.cache = CacheFolder(self.folder / "cache", kept=self.folder / "masks")
+        if self.database.was_migrated:
+            # Where format 1 misread a file, its way of finding tissue no longer gives its mask.
+            self.cache.keep(slides.with_tissue(self.database, 1), "tissue-1.zarr")
         self.author = getpass.getuser()
         self._earlier = EarlierReviews(self.database, self.cache)
 

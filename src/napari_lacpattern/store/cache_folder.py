@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+from collections.abc import Container
 from pathlib import Path
 
 from napari_lacpattern.errors import UserError
+from napari_lacpattern.files import replacing
 
 DEFAULT_LIMIT_GB = 20.0
 
@@ -15,20 +17,28 @@ DEFAULT_LIMIT_GB = 20.0
 class CacheFolder:
     """One folder for each slide, whose modification time is when it was last opened."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def path_of(self, key: str, mpp: float) -> Path:
-        return self.folder / f"{key}-{mpp:.8g}"
+    def __init__(self, folder: Path, kept: Path) -> None:
+        """`kept` is laid out alike. What it holds outlasts the cache, and is put back on use."""
+        self.folder, self._kept = folder, kept
 
     def use(self, key: str, mpp: float) -> Path:
+        name = f"{key}-{mpp:.8g}"
         with contextlib.suppress(OSError):
-            os.utime(self.path_of(key, mpp))
-        return self.path_of(key, mpp)
+            for store in (self._kept / name).glob("*"):
+                if not (self.folder / name / store.name).exists():
+                    _copy(store, self.folder / name / store.name)
+            os.utime(self.folder / name)
+        return self.folder / name
+
+    def keep(self, keys: Container[str], store: str) -> None:
+        """Keep one store of each of these slides for good."""
+        for found in self.folder.glob(f"*/{store}"):
+            if found.parent.name.partition("-")[0] in keys:
+                _copy(found, self._kept / found.relative_to(self.folder))
 
     def merge(self, old: str, key: str) -> None:
         """Move what was computed under one key of a slide to its other key."""
-        for folder in list(self.folder.glob(f"{old}-*")):
+        for folder in [*self.folder.glob(f"{old}-*"), *self._kept.glob(f"{old}-*")]:
             target = folder.with_name(key + folder.name.removeprefix(old))
             with contextlib.suppress(OSError):  # What does not move is computed again.
                 shutil.copytree(folder, target, copy_function=_move_if_new, dirs_exist_ok=True)
@@ -55,6 +65,11 @@ class CacheFolder:
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _copy(store: Path, target: Path) -> None:
+    with contextlib.suppress(UserError), replacing(target) as scratch:  # A full disk bars nothing.
+        shutil.copytree(store, scratch)
 
 
 def _move_if_new(source: str, target: str) -> None:

@@ -51,7 +51,7 @@ class Database:
             # A damaged text must not fail the query that also fetches the rows around it.
             self._connection.text_factory = lambda stored: stored.decode(errors="replace")
             try:
-                bring_up_to_date(self._connection, path)
+                self.was_migrated = bring_up_to_date(self._connection, path)
             except BaseException:
                 self._connection.close()
                 raise

@@ -16,19 +16,19 @@ from napari_lacpattern.store import checksums
 FORMAT = 2
 
 
-def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> None:
-    """All steps are one transaction, so a crash leaves the database as it was."""
+def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> bool:
+    """Returns whether it migrated. That is one transaction, so a crash changes nothing."""
     if _format_of(connection, path) == 0:
         schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
         connection.executescript(
             f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
         )
     if _format_of(connection, path) == FORMAT:
-        return
+        return False
     with connection, contextlib.closing(sqlite3.connect(path)) as before:
         connection.execute("BEGIN IMMEDIATE")
         if (found := _format_of(connection, path)) == FORMAT:
-            return  # Another process was quicker.
+            return False  # Another process was quicker.
         with (
             replacing(path.with_stem(f"{path.stem}-format-{found}")) as scratch,
             contextlib.closing(sqlite3.connect(scratch)) as backup,
@@ -37,6 +37,7 @@ def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> None:
         before.text_factory = connection.text_factory
         _from_1_to_2(before, connection)
         connection.execute(f"PRAGMA user_version = {FORMAT}")
+    return True
 
 
 def _format_of(connection: sqlite3.Connection, path: Path) -> int:

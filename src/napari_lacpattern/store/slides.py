@@ -54,6 +54,10 @@ def with_corrections(database: Database) -> list[SlideRecord]:
     return _where(database, f"fingerprint IN ({edited}) ORDER BY path")
 
 
+def with_tissue(database: Database, version: int) -> set[str]:
+    return {record.key for record in _where(database, "tissue = ?", version)}
+
+
 def aliases(database: Database, name: str) -> set[str]:
     """Every key and identity of the slide that has this one."""
     rows = database.query(
