@@ -21,11 +21,11 @@ import timm
 import torch
 
 from napari_lacpattern.classes import PATTERNS
-from napari_lacpattern.models import wsinfer
-from napari_lacpattern.models.built_in import BUILT_IN_ENCODER
-from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.encoder import Encoder, unpack
-from napari_lacpattern.models.head import Head
+from napari_lacpattern.models.fetching.built_in import BUILT_IN_ENCODER
+from napari_lacpattern.models.kinds import wsinfer
+from napari_lacpattern.models.kinds.dense import DenseNetwork
+from napari_lacpattern.models.kinds.encoder import Encoder, unpack
+from napari_lacpattern.models.kinds.head import Head
 from napari_lacpattern.models.network import Network
 
 SLIDE_MM2 = 200

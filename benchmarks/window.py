@@ -18,18 +18,21 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
+import tifffile
 
 from benchmarks.common import lacpattern, quick_model, seconds
-from napari_lacpattern.classes import PATTERNS, Label
+from napari_lacpattern.app.commands import cases
+from napari_lacpattern.classes import PATTERNS
 from napari_lacpattern.inference.cells import State
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.ui import view
-from napari_lacpattern.ui.app import favour_the_window
+from napari_lacpattern.ui.window import favour_the_window
 from tests.driving import Driver
 from tests.samples import heart_of
 
@@ -76,17 +79,20 @@ def watching_the_ui_thread() -> Iterator[list[float]]:
 
 def opening(app: Driver, slide: Path, model: Path) -> list[tuple[float, float]]:
     """Returns some places on the tissue."""
-    show("picture", [until(app, lambda: app.session.open([slide]), lambda: app.viewer.layers)])
+    show(
+        "picture",
+        [until(app, lambda: app.link.send(cases.open_slides, [slide]), lambda: app.viewer.layers)],
+    )
     show("tissue, after that", [until(app, lambda: None, lambda: app.review)])
     app.look_at((-9000, -9000))
-    app.bench.mapping.choose(str(model))
+    app.use_model(model)
     app.settle()
     cells = np.random.default_rng(0).permutation(np.argwhere(app.review.tissue))[:16]
     places = [(8.0 * column, 8.0 * row) for row, column in cells.tolist()]
 
     def has_labels() -> bool:
         seen = app.review.grid.box_of(view.visible_rect(app.viewer))
-        return (app.review.cells[seen.slices] >= State.PROVISIONAL).any() and not app.session._stale
+        return (app.review.cells[seen.slices] >= State.PROVISIONAL).any() and not app.link.is_behind
 
     waits = []
     for place in places[:8]:
@@ -107,13 +113,13 @@ def during_analysis(app: Driver, places: list[tuple[float, float]]) -> None:
             app.drag(*line)
             app.key("D")
             app.key("Shift+S")
-            strokes.append(seconds(app.press_and_move(line)))
+            strokes.append(until(app, app.press_and_move(line), lambda: app.catch_up() or True))
             app.pause(0.3)
         stalls += [stretch for stretch in stretches if stretch > 0.002]
     show("stroke to totals, during analysis", strokes)
     show("stalls, panning and painting", stalls)
     print(f"{'':<36}{np.percentile(stalls, 95) * 1000:6.0f} ms at the 95th percentile")
-    app.wait(lambda: not app.session.tasks.running, 3600)
+    app.wait(lambda: not app.state.jobs, 3600)
 
 
 def correcting(app: Driver) -> None:
@@ -122,7 +128,10 @@ def correcting(app: Driver) -> None:
     areas, relabelling, learning = app.review.totals.areas_mm2, [], []
     for label in sorted(PATTERNS, key=areas.get, reverse=True)[:3]:
         release = app.press_and_move([heart_of(app.review.labels(), label)])
-        relabelling.append(seconds(release) + seconds(lambda: app.bench.editor.pick(Label.ACINAR)))
+        relabelling.append(
+            until(app, release, lambda: app.catch_up() or True)
+            + seconds(partial(app.key, "Shift+A"))
+        )
         app.pause(0.5)
         learning.append(until(app, lambda: app.key("Shift+J"), lambda: "Learned" in app.message))
         app.push("Keep")
@@ -131,13 +140,22 @@ def correcting(app: Driver) -> None:
     show("learn and map again", learning)
 
 
+def swap_first_tile(path: Path, number: int) -> None:
+    """Give its corner one of the tissue's tiles, which makes it another slide."""
+    with tifffile.TiffFile(path, mode="r+b") as tiff:
+        page = tiff.pages[0]
+        largest = np.argsort(page.databytecounts)[-1 - 997 * number]
+        for name in ("TileOffsets", "TileByteCounts"):
+            values = page.tags[name].value
+            page.tags[name].overwrite((values[largest], *values[1:]))
+
+
 def case(app: Driver, folder: Path) -> None:
-    """The slides are copies that differ in one byte, each with a copy of the finished map."""
-    review, workspace, slides = app.review, app.session.workspace, []
+    """The slides are copies that differ in one tile, each with a copy of the finished map."""
+    review, workspace, slides = app.review, app.workspace, []
     for number in range(SLIDES_A_CASE):
         shutil.copy(review.slide.path, path := folder / f"{number}{review.slide.path.suffix}")
-        with path.open("ab") as file:
-            file.write(bytes(1 + number))
+        swap_first_tile(path, number)
         with workspace.open_slide(path) as slide:
             features = shutil.ignore_patterns("features-*")
             shutil.copytree(review.cache.folder, workspace.cache_of(slide).folder, ignore=features)
@@ -147,7 +165,7 @@ def case(app: Driver, folder: Path) -> None:
         command = ["report", *slides, "--out", folder / name, "--workspace", workspace.folder]
         show(f"lacpattern report, {name}", [lacpattern(*command).seconds])
     del review
-    app.session.open(slides)
+    app.link.send(cases.open_slides, slides)
     app.settle()
     switches, memory = [], []
     for _ in range(3 * SLIDES_A_CASE):

@@ -29,7 +29,7 @@ def main(folder: Path) -> None:
         draw_slide(seed).save(path)
     (workspace := Workspace(folder / "workspace")).author = "example"
     app = Driver(workspace, slides, str(demo_model()), size=(1366, 800))
-    app.wait(lambda: [s.state for s in app.session.report.slides] == ["analysed"] * 3, 300)
+    app.wait(lambda: [s.state for s in app.state.report.slides] == ["analysed"] * 3, 300)
     labels = app.review.labels()
     for label, key in [(Label.SOLID, "K"), (Label.LEPIDIC, "K"), (Label.MICROPAPILLARY, None)]:
         app.click(heart_of(labels, label))

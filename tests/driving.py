@@ -9,9 +9,10 @@ from qtpy.QtGui import QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QPushButton
 
+from napari_lacpattern.app.commands import models
 from napari_lacpattern.geometry import Rect
 from napari_lacpattern.ui import view
-from napari_lacpattern.ui.app import open_window
+from napari_lacpattern.ui.window import view as open_window
 
 LEFT, RIGHT, NONE = (Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton, Qt.MouseButton.NoButton)
 
@@ -22,15 +23,41 @@ class Driver:
     def __init__(self, workspace, slides=(), model=None, size=(1366, 768)):
         self.viewer = napari.Viewer()
         self.viewer.window.resize(*size)
-        self.dock = open_window(workspace, slides, model=model, viewer=self.viewer)
-        self.bench, self.session = self.dock.bench, self.dock.session
+        self.dock = open_window(slides, workspace=workspace, model=model, viewer=self.viewer)
+        self.bench, self.workspace = self.dock.bench, workspace
+        self.link = self.bench.link
         self.canvas = self.viewer.window._qt_viewer.canvas.native
         self.errors = []
-        self.session.tasks.failed.connect(self.errors.append)
+        self.link.watch(self._note_problem, "message")
+
+    def _note_problem(self, state):
+        if state.message and state.message.is_problem:
+            self.errors.append(state.message.text)
+
+    @property
+    def state(self):
+        return self.link.state
 
     @property
     def review(self):
-        return self.session.review
+        return self.state.review
+
+    @property
+    def overlay(self):
+        return self.bench.layers.overlay
+
+    def send(self, command, *arguments, **options):
+        self.link.send(command, *arguments, **options)
+        self.catch_up()
+
+    def use_model(self, model):
+        self.send(models.choose, str(model))
+
+    def catch_up(self):
+        """Until what has been sent is done, and is on show."""
+        done = []
+        self.link.afterwards(lambda: done.append(True))
+        self.wait(lambda: done)
 
     @property
     def message(self):
@@ -41,7 +68,7 @@ class Driver:
         while not condition():
             assert not any(error.startswith("Something went wrong") for error in self.errors)
             assert time.monotonic() < deadline, f"timed out; the window says {self.message!r}"
-            self.pause(0.005)
+            self.pause(0.001)
 
     def pause(self, seconds):
         """Unlike QTest.qWait, this lets other threads have the interpreter."""
@@ -51,14 +78,15 @@ class Driver:
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
             if time.monotonic() >= end:
                 return
-            time.sleep(0.002)
+            time.sleep(0.001)
 
     def settle(self):
         """Until nothing has been under way for a moment."""
         for _ in range(2):
-            self.wait(lambda: not self.session.tasks.running and self.bench.mapping.queue.is_idle)
+            self.catch_up()
+            self.wait(lambda: not self.state.jobs and self.link.app.analyser.queue.is_idle)
             self.pause(0.03)
-        self.wait(lambda: not self.session._stale)
+        self.catch_up()
 
     def look_at(self, centre, width_um=1000):
         x, y = centre
@@ -79,6 +107,7 @@ class Driver:
     def hover(self, point):
         self.mouse(QEvent.Type.MouseMove, point)
         self.pause(0.04)
+        self.catch_up()
 
     def press_and_move(self, points, button=LEFT):
         pixels = [self.on_screen(point) for point in points]
@@ -92,6 +121,7 @@ class Driver:
     def drag(self, *points, button=LEFT):
         self.press_and_move(points, button)()
         self.pause(0.02)
+        self.catch_up()
 
     def click(self, point):
         self.drag(point)
@@ -100,6 +130,7 @@ class Driver:
         self.click(point)
         self.mouse(QEvent.Type.MouseButtonDblClick, point, LEFT, LEFT)
         self.mouse(QEvent.Type.MouseButtonRelease, point, LEFT)
+        self.catch_up()
 
     def around(self, centre, half):
         x, y = centre
@@ -109,7 +140,7 @@ class Driver:
     def key(self, keys):
         combination = QKeySequence(keys)[0]
         QTest.keyClick(self.canvas, combination.key(), combination.keyboardModifiers())
-        self.pause(0.01)
+        self.catch_up()
 
     def push(self, button):
         """Click a button, or the visible one whose text starts so."""
@@ -119,7 +150,7 @@ class Driver:
             button = next(b for b in found if b.text().strip().startswith(button))
         assert button.isEnabled()
         QTest.mouseClick(button, LEFT)
-        self.pause(0.01)
+        self.catch_up()
 
     def choose(self, box, text):
         index = box.findText(text, Qt.MatchFlag.MatchStartsWith)
@@ -127,7 +158,7 @@ class Driver:
         box.showPopup()
         box.view().setCurrentIndex(box.model().index(index, 0))
         QTest.keyClick(box.view(), Qt.Key.Key_Enter)
-        self.pause(0.01)
+        self.catch_up()
 
     def tab(self, title):
         bar = self.dock.tabs.tabBar()

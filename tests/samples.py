@@ -117,7 +117,7 @@ def anorak_checkpoint(path, first_number=0):
     """Made-up weights in Keras' layout. Those that Keras names count from `first_number`."""
     import h5py
 
-    from napari_lacpattern.models.anorak_layers import BatchNorm, Convolution, layers
+    from napari_lacpattern.models.kinds.anorak_layers import BatchNorm, Convolution, layers
 
     random = np.random.default_rng(0)
     with h5py.File(path, "w") as file:

@@ -3,7 +3,7 @@ import psutil
 import samples
 from distributed import Client, LocalCluster
 
-from napari_lacpattern import cohort
+from napari_lacpattern.app import cohort
 from napari_lacpattern.classes import Label
 from napari_lacpattern.review.learning import learn
 from napari_lacpattern.review.review import Review
@@ -16,7 +16,7 @@ def test_a_cluster_that_loses_a_worker_gives_this_machines_maps(
     slides = [drawn_path, *(samples.block_slide(tmp_path / f"{n}.svs", n) for n in range(2))]
     (bad := tmp_path / "bad.svs").write_bytes(b"not a slide")
     here = Workspace(tmp_path / "here")
-    assert not any(s.problem for s in cohort.predict(here, slides, lambda last: tile_model))
+    assert not any(s.problem for s in cohort.predict(here, slides, tile_model))
 
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
@@ -33,7 +33,7 @@ def test_a_cluster_that_loses_a_worker_gives_this_machines_maps(
         results = cohort.predict(
             workspace,
             [bad, *slides],
-            lambda last: tile_model,
+            tile_model,
             scheduler=cluster.scheduler_address,
             progress=kill_a_busy_worker,
         )
@@ -51,10 +51,9 @@ def test_a_slide_that_was_taught_by_examples_is_not_given_a_model_on_a_cluster(m
         mapped.paint(mapped.grid.stroke([samples.heart_of(labels, label)], 100), label)
     learn(mapped)
 
-    def choose(last):
-        assert last == mapped.mapper.info
-
     with LocalCluster(host="127.0.0.1", n_workers=0, dashboard_address=None) as cluster:
         options = {"scheduler": cluster.scheduler_address}
-        (slide,) = cohort.predict(mapped.workspace, [mapped.slide.path], choose, **options)
-    assert slide.state == "reviewed" and not slide.problem
+        (slide,) = cohort.predict(mapped.workspace, [mapped.slide.path], **options)
+    assert (
+        slide.model == mapped.mapper.info.title and slide.state == "reviewed" and not slide.problem
+    )

@@ -13,8 +13,8 @@ import samples
 from npe2 import PluginManifest
 
 from napari_lacpattern.classes import Label
-from napari_lacpattern.models import hub
-from napari_lacpattern.models.encoder import Encoder
+from napari_lacpattern.models.fetching import hub
+from napari_lacpattern.models.kinds.encoder import Encoder
 from napari_lacpattern.review.review import Review
 
 _NO_NETWORK = ["unshare", "--map-root-user", "--net"]

@@ -9,17 +9,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from napari_lacpattern.classes import Label
-from napari_lacpattern.files import machine_cache, replacing
+from napari_lacpattern.files import machine_cache, write_export
 from napari_lacpattern.geometry import Grid
-from napari_lacpattern.models.built_in import BUILT_IN_ENCODER
 from napari_lacpattern.models.card import CARD
-from napari_lacpattern.models.hub import NotServedError
+from napari_lacpattern.models.fetching.built_in import BUILT_IN_ENCODER
+from napari_lacpattern.models.fetching.hub import NotServedError
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.report.case import Case
 from napari_lacpattern.report.document import compile_document
 from napari_lacpattern.report.exports import EXPORTS, write_report
-from napari_lacpattern.report.pictures import map_picture
+from napari_lacpattern.report.pictures import encoded, map_picture
 from napari_lacpattern.report.report import Report, measured_percent
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
@@ -41,6 +41,10 @@ def demo_slide(folder: Path | None = None) -> Path:
     if not path.exists():
         draw_slide(REVIEW_SEED).save(path)
     return path
+
+
+def is_demo_fitted() -> bool:
+    return (machine_cache() / "demo" / "demo-model" / CARD).exists()
 
 
 def demo_model(folder: Path | None = None, progress: Progress = silent) -> Path:
@@ -75,10 +79,10 @@ def map_demo(
 ) -> tuple[Report, dict[Label, float] | None]:
     """Write the slide, its model, its map and its report. Returns that and the drawn shares."""
     slide, model = demo_slide(out), load_model(demo_model(out, progress), device=device)
-    with Review.open(workspace, slide) as review, replacing(out / "map.png") as picture:
+    with Review.open(workspace, slide) as review:
         review.mapper.use(model)
         review.mapper.finish(progress)
-        map_picture(review, 1536).save(picture)
+        write_export(out / "map.png", encoded(map_picture(review, 1536), "PNG"))
     document = compile_document(Case.pooling(workspace, [slide]), illustrated=True)
     for suffix in EXPORTS:
         write_report(document, out / f"report{suffix}")

@@ -13,7 +13,7 @@ from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.report import signing
-from napari_lacpattern.report.case import Case
+from napari_lacpattern.report.case import Case, members_at
 from napari_lacpattern.review.review import Review
 
 
@@ -149,7 +149,7 @@ def test_a_name_that_is_not_unicode_works_everywhere(run, workspace, tile_model,
     slide = samples.block_slide(tmp_path / "a.svs").rename(folder / f"{name}.svs")
     (junk := folder / f"{name}2.svs").write_bytes(b"junk")
     model = shutil.copytree(tile_model.folder, tmp_path / f"{name}-model")
-    case = Case.of_slides(workspace, folder)
+    (case := Case.unsaved(workspace, members_at(workspace, folder))).save()
     workspace.author = name
     review = case.members[0].open(workspace)
     review.mapper.use(load_model(model))

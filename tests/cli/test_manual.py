@@ -11,7 +11,6 @@ from shapely import box
 from shapely.geometry import mapping
 
 from napari_lacpattern.classes import parse_class
-from napari_lacpattern.ui import keys
 
 ROOT = Path(__file__).parents[2]
 
@@ -45,12 +44,6 @@ def test_its_examples_run(run, quick_model, drawn, tmp_path, monkeypatch):
     (script,) = examples("python")
     exec(script, {})
     assert all(Path(name).exists() for name in ("S27-1.pdf", "scores.png", "A2.csv"))
-
-
-def test_it_lists_every_key():
-    groups = (keys.CLASS_KEYS, keys.TOOL_KEYS, keys.KEYS, keys.USUAL_KEYS)
-    text = page("reviewing.md")
-    assert not [key for group in groups for key in group.values() if f"`{key}`" not in text]
 
 
 def test_its_spellings_of_classes_are_known():

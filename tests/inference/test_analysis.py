@@ -17,7 +17,7 @@ from napari_lacpattern.inference.prediction import Prediction
 from napari_lacpattern.inference.queue import Queue
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.network import softmax
-from napari_lacpattern.models.runners import TorchRunner
+from napari_lacpattern.models.running.runners import TorchRunner
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.slide.slide import Slide
 

@@ -16,8 +16,8 @@ from napari_lacpattern.geometry import Rect
 from napari_lacpattern.inference.analysis import Analysis
 from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.inference.prediction import Prediction
-from napari_lacpattern.models import anorak
-from napari_lacpattern.models.anorak_file import OUTPUTS
+from napari_lacpattern.models.fetching.anorak_file import OUTPUTS
+from napari_lacpattern.models.kinds import anorak
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace

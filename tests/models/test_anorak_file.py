@@ -14,7 +14,7 @@ import samples
 
 from napari_lacpattern.classes import PATTERNS, Label
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.models import anorak_file, zenodo
+from napari_lacpattern.models.fetching import anorak_file, zenodo
 from napari_lacpattern.models.model import load_model, needs_download
 
 

@@ -9,11 +9,11 @@ import samples
 import torch
 
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.models import answers, devices, notices, runners
-from napari_lacpattern.models.encoder import Encoder
+from napari_lacpattern.models.kinds.encoder import Encoder
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.nets.gertych import TileClassifier, save_torchscript
-from napari_lacpattern.models.runners import GpuRunner, TorchRunner
+from napari_lacpattern.models.running import answers, devices, notices, runners
+from napari_lacpattern.models.running.runners import GpuRunner, TorchRunner
 
 GPU = "cpu:0"
 TILES = np.stack([samples.stained((224, 224), seed) for seed in range(10)])

@@ -5,10 +5,10 @@ import samples
 import torch
 from torch import nn
 
-from napari_lacpattern.models.export import WEIGHTS, exported
 from napari_lacpattern.models.model import load_model
-from napari_lacpattern.models.runners import OnnxRunner
-from napari_lacpattern.models.session import Session
+from napari_lacpattern.models.running.export import WEIGHTS, exported
+from napari_lacpattern.models.running.runners import OnnxRunner
+from napari_lacpattern.models.running.session import OnnxSession
 
 
 class Noisy(nn.Module):
@@ -19,11 +19,11 @@ class Noisy(nn.Module):
 def test_an_export_that_has_lost_a_file_is_made_again(tile_model):
     blueprint = tile_model.networks[0].runner.blueprint
     tiles = np.full((2, blueprint.input_px, blueprint.input_px, 3), (200, 90, 160), np.uint8)
-    before = Session(folder := exported(blueprint), blueprint)(tiles)
+    before = OnnxSession(folder := exported(blueprint), blueprint)(tiles)
     (folder / WEIGHTS).unlink()
     assert exported(blueprint) == folder
     assert (folder / WEIGHTS).exists()
-    assert np.array_equal(Session(folder, blueprint)(tiles), before)
+    assert np.array_equal(OnnxSession(folder, blueprint)(tiles), before)
 
 
 def test_a_network_whose_rewrite_fails_keeps_its_plain_export(tmp_path):

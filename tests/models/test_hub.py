@@ -15,9 +15,9 @@ from huggingface_hub import constants, hf_api
 from timm.models._hub import save_for_hf
 from torch import nn
 
-from napari_lacpattern.models import hub, reference
-from napari_lacpattern.models.encoder import Encoder
-from napari_lacpattern.models.hub import DEFAULT_MODEL, NotServedError
+from napari_lacpattern.models.fetching import hub, reference
+from napari_lacpattern.models.fetching.hub import DEFAULT_MODEL, NotServedError
+from napari_lacpattern.models.kinds.encoder import Encoder
 from napari_lacpattern.models.model import load_model
 
 MAIN = "a" * 40

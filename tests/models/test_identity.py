@@ -6,9 +6,9 @@ import numpy as np
 import samples
 
 from napari_lacpattern.classes import PATTERNS
-from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.encoder import Encoder, EncoderSettings
-from napari_lacpattern.models.head import Head
+from napari_lacpattern.models.kinds.dense import DenseNetwork
+from napari_lacpattern.models.kinds.encoder import Encoder, EncoderSettings
+from napari_lacpattern.models.kinds.head import Head
 from napari_lacpattern.models.model import load_model
 
 

@@ -14,12 +14,12 @@ from torchvision import transforms
 from napari_lacpattern.classes import Label, find_class
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box
-from napari_lacpattern.models import wsinfer
-from napari_lacpattern.models.devices import choose_device
-from napari_lacpattern.models.hub import DEFAULT_MODEL, NotServedError
+from napari_lacpattern.models.fetching.hub import DEFAULT_MODEL, NotServedError
+from napari_lacpattern.models.kinds import wsinfer
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.network import ONE_VOTE
-from napari_lacpattern.models.runners import TorchRunner
+from napari_lacpattern.models.running.devices import choose_device
+from napari_lacpattern.models.running.runners import TorchRunner
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.slide.slide import Slide
 

@@ -8,7 +8,7 @@ import timm
 import torch
 from torch import nn
 
-from napari_lacpattern.models import winograd
+from napari_lacpattern.models.running import winograd
 
 
 def exported(module, shape, tmp_path):

@@ -16,7 +16,7 @@ from samples import rectangle
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.report import signing
-from napari_lacpattern.report.case import Case
+from napari_lacpattern.report.case import Case, members_at
 from napari_lacpattern.report.document import compile_document
 from napari_lacpattern.report.exports import EXPORTS, write_report
 from napari_lacpattern.review.review import Review
@@ -31,7 +31,7 @@ def case(workspace, tmp_path):
     paths = [samples.block_slide(tmp_path / f"{name}.svs", seed) for seed, name in enumerate("abc")]
     for path, label in zip(paths, [Label.ACINAR, Label.ACINAR, Label.SOLID], strict=True):
         Review.open(workspace, path).paint(ALL, label)
-    case = Case.of_slides(workspace, paths)
+    case = Case.unsaved(workspace, members_at(workspace, paths))
     case.state(specimen="resection")
     return case
 
@@ -52,7 +52,7 @@ def test_a_slide_added_twice_counts_once_and_can_be_excluded(case, tmp_path):
     case.add([shutil.copy(tmp_path / "c.svs", tmp_path / "copy.svs"), tmp_path])
     assert len(case.members) == 3 and result(case).percent[Label.SOLID] == 35
     case.include(case.members[2].key, False)
-    reopened = Case.of_slides(case.workspace, [tmp_path / "a.svs"])
+    reopened = Case.holding(case.workspace, members_at(case.workspace, tmp_path / "a.svs"))[0]
     assert reopened.id == case.id and result(reopened).percent[Label.SOLID] == 0
 
 
@@ -166,7 +166,7 @@ def test_the_label_image_is_in_no_export(workspace, tmp_path):
 
 def test_two_windows_on_a_new_slide_share_one_case(workspace, tmp_path):
     slide = samples.block_slide(tmp_path / "a.svs")
-    first, second = (Case.of_slides(each, [slide]) for each in (workspace, Workspace()))
+    first, second = (Case.unsaved(w, members_at(w, slide)) for w in (workspace, Workspace()))
     first.state(specimen="biopsy", looked_for=[Label.PAPILLARY])
     second.state(total_size_mm=12)
     (case,) = Case.all(workspace)
@@ -223,7 +223,7 @@ def test_pooling_takes_strings_and_every_scene(workspace, tmp_path):
     for paths in ([str(path)], str(path), [tmp_path, path]):
         names = [slide.name for slide in result(Case.pooling(workspace, paths)).slides]
         assert names == ["two.ome.tif", "two.ome.tif#2"]
-    case = Case.of_slides(workspace, path)
+    case = Case.unsaved(workspace, members_at(workspace, path))
     assert not case.scenes_left_out()
     case.remove(case.members[1].key)
     assert case.scenes_left_out() == [tmp_path / "two.ome.tif#2"]

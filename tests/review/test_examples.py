@@ -6,8 +6,8 @@ from napari_lacpattern.classes import Label
 from napari_lacpattern.geometry import Grid
 from napari_lacpattern.inference.analysis import FeatureSource
 from napari_lacpattern.inference.cache import SlideCache
-from napari_lacpattern.models.built_in import BUILT_IN_ENCODER
-from napari_lacpattern.models.encoder import Encoder
+from napari_lacpattern.models.fetching.built_in import BUILT_IN_ENCODER
+from napari_lacpattern.models.kinds.encoder import Encoder
 from napari_lacpattern.progress import silent
 from napari_lacpattern.review.examples import sample
 from napari_lacpattern.slide.slide import Slide

@@ -13,8 +13,8 @@ from samples import rectangle
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.inference.cache import SlideCache
-from napari_lacpattern.models import runners
 from napari_lacpattern.models.model import load_model
+from napari_lacpattern.models.running import runners
 from napari_lacpattern.report import signing
 from napari_lacpattern.report.case import Case
 from napari_lacpattern.report.document import compile_document
@@ -168,7 +168,7 @@ def test_a_copy_that_is_opened_before_its_original_gets_the_review(upgraded, lab
     case = Case.named(upgraded, "S1")
     assert not signing.differs(signing.signed_report(case, 2), compile_document(case).report)
     assert areas(upgraded, "copy.svs", "b.svs") == expected["areas"]["b.svs"]
-    assert not window.is_as_remembered
+    assert not window.is_up_to_date
 
 
 @pytest.mark.parametrize("first", ["a.svs", "anonymised.svs", None])

@@ -8,7 +8,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from napari_lacpattern.classes import Label
-from napari_lacpattern.models import runners
+from napari_lacpattern.models.running import runners
 from napari_lacpattern.training.fields import dataset_fields
 
 

@@ -10,7 +10,7 @@ from timm.models import VisionTransformer
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.models.encoder import Encoder, unpack
+from napari_lacpattern.models.kinds.encoder import Encoder, unpack
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.nets.dense import DenseClassifier
 from napari_lacpattern.models.nets.encoder import CellFeatures

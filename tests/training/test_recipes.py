@@ -12,8 +12,8 @@ from safetensors.torch import load_file, save_file
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
+from napari_lacpattern.models.kinds.segmenter import SegmenterSettings
 from napari_lacpattern.models.model import load_model
-from napari_lacpattern.models.segmenter import SegmenterSettings
 from napari_lacpattern.training.evaluation import evaluate
 from napari_lacpattern.training.loop import zhao
 from napari_lacpattern.training.loop.zhao import Zhao

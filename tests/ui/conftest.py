@@ -2,7 +2,7 @@ import pytest
 from driving import Driver
 from napari.settings import get_settings
 
-from napari_lacpattern.ui.mapping import NO_MODEL
+from napari_lacpattern.app.choice import NO_MODEL
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QApplication, QLineEdit
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.report.case import Case
+from napari_lacpattern.report.exports.text import as_text
 from napari_lacpattern.report.signing import sign, signed_reports
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
@@ -39,7 +40,7 @@ def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp
     app.tab("Case")
     app.answer(file_named(three[0].parent))
     app.push("Add folder")
-    app.wait(lambda: [s.state for s in app.session.report.slides] == ["analysed"] * 3)
+    app.wait(lambda: [s.state for s in app.state.report.slides] == ["analysed"] * 3)
     app.settle()
     assert app.dock.case.slides.item(2).text().startswith("A3.svs\nAnalysed")
 
@@ -48,7 +49,7 @@ def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp
     app.key("A")
     app.around((400, 400), 200)
     app.key("Shift+S")
-    report = app.session.report
+    report = app.state.report
     assert report.slides[1].state == "reviewed"
     assert report.areas_mm2[Label.SOLID] == pytest.approx(
         sum(s.areas_mm2[Label.SOLID] for s in report.slides)
@@ -63,13 +64,14 @@ def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp
     assert "Before signing" in app.errors.pop()
     app.choose(form.fields["specimen"].native, "Resection")
     QTest.mouseClick(form.own, LEFT, pos=QPoint(8, form.own.height() // 2))
+    app.catch_up()
     final = {Label.LEPIDIC: "45", Label.ACINAR: "45", Label.SOLID: "10", Label.PAPILLARY: "<5"}
     for label, box in form.final.items():
         app.choose(box, final.get(label, "0"))
         assert app.dock.result.sign.isEnabled() == (not form.total.isVisible())
-    assert "too close" in app.session.report.needs_decision[0]
+    assert "too close" in app.state.report.needs_decision[0]
     app.push("Lepidic")
-    assert (app.session.report.predominant, app.session.report.grade) == (Label.LEPIDIC, 1)
+    assert (app.state.report.predominant, app.state.report.grade) == (Label.LEPIDIC, 1)
 
     app.answer(typing("Dr Example"))
     app.push("Sign")
@@ -90,13 +92,15 @@ def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp
     app.push("Amend")
     app.answer(typing("Dr Example", "undid a correction"))
     app.push("Sign")
-    app.wait(lambda: len(signed_reports(app.session.case)) == 2)
+    app.wait(lambda: len(signed_reports(app.link.app.case)) == 2)
     app.settle()
-    assert signed_reports(app.session.case)[0].areas_mm2 == report.areas_mm2
+    assert signed_reports(app.link.app.case)[0].areas_mm2 == report.areas_mm2
 
 
 def test_a_missing_slide_shows_until_it_is_excluded(window, three):
     first = window(*three)
+    first.key("D")
+    first.click((400, 400))
     first.close()
     three[2].unlink()
     app = window(three[0])
@@ -104,14 +108,16 @@ def test_a_missing_slide_shows_until_it_is_excluded(window, three):
     app.tab("Case")
     slides = app.dock.case.slides
     assert "Missing" in slides.item(2).text()
-    assert any("A3.svs" in doubt for doubt in app.session.report.needs_decision)
+    assert any("A3.svs" in doubt for doubt in app.state.report.needs_decision)
     box = slides.visualItemRect(slides.item(2))
     QTest.mouseClick(slides.viewport(), LEFT, pos=QPoint(box.left() + 10, box.center().y()))
+    app.catch_up()
     assert slides.item(2).checkState() == Qt.CheckState.Unchecked
-    assert not any("A3.svs" in doubt for doubt in app.session.report.needs_decision)
+    assert not any("A3.svs" in doubt for doubt in app.state.report.needs_decision)
 
 
-def test_what_is_done_elsewhere_shows_here(window, three, tile_model):
+def test_what_is_done_elsewhere_shows_here(window, workspace, three, tile_model):
+    Case.pooling(workspace, three).save()
     app = window(*three)
     app.settle()
     app.tab("Report")
@@ -122,22 +128,26 @@ def test_what_is_done_elsewhere_shows_here(window, three, tile_model):
         case.state(specimen="resection", percent={Label.MICROPAPILLARY: 100})
         sign(case, "Dr Elsewhere")
         Review.open(other, three[0]).mapper.use(tile_model)
-    app.wait(lambda: app.session.report.areas_mm2[Label.MICROPAPILLARY] >= review.totals.tissue_mm2)
+    app.wait(lambda: app.state.report.areas_mm2[Label.MICROPAPILLARY] >= review.totals.tissue_mm2)
     app.wait(lambda: app.review and app.review.mapper.info == tile_model.info)
     assert "Dr Elsewhere" in app.dock.result.status.text()
 
 
-def test_what_waits_for_one_case_is_not_done_to_the_next(window, three, drawn_path, quick_model):
-    app = window(drawn_path, model=quick_model)
-    app.wait(lambda: app.bench.mapping.analysis)
-    app.tab("Report")
-    app.session.workspace.set_setting("model", quick_model.source)
-    QApplication.clipboard().clear()
-    app.push("Copy text")
-    app.session.open(three[:2])
-    app.wait(lambda: [s.state for s in app.session.report.slides] == ["analysed"] * 2)
+def test_copy_text_finishes_the_analysis_and_holds_nothing_else_meanwhile(
+    window, three, quick_model
+):
+    app = window(three[0])
+    app.look_at((-9000, -9000))
+    app.use_model(quick_model.folder)
     app.settle()
-    assert "A1.svs" not in QApplication.clipboard().text()
+    app.tab("Report")
+    seen, clipboard = [], QApplication.clipboard()
+    clipboard.setText("Another patient's report")
+    clipboard.dataChanged.connect(note := lambda: seen.append(clipboard.text()))
+    app.push("Copy text")
+    app.wait(lambda: "on the clipboard" in app.message)
+    clipboard.dataChanged.disconnect(note)
+    assert seen == ["", as_text(app.state.report)] and "covers 100%" in seen[1]
 
 
 def test_scrolling_past_a_list_changes_nothing(app):
@@ -147,4 +157,4 @@ def test_scrolling_past_a_list_changes_nothing(app):
         flags = NONE, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
         QApplication.sendEvent(box, QWheelEvent(at, at, QPoint(), down, *flags, False))
     app.settle()
-    assert app.review.mapper.info and app.session.case.findings.specimen is None
+    assert app.review.mapper.info and app.state.report.findings.specimen is None

@@ -7,7 +7,7 @@ from napari_lacpattern.classes import Label
 
 
 def classes_on_screen(app):
-    return set(np.unique(app.session.overlay.classes._slice.image.raw))
+    return set(np.unique(app.overlay.classes._slice.image.raw))
 
 
 @pytest.mark.parametrize("smoother", [False, True])
@@ -21,11 +21,11 @@ def test_the_screen_follows_the_analysis_in_view_and_after_a_pan(
     assert get_settings().experimental.async_ == smoother
     app.look_at((400, 1000), 700)
     assert classes_on_screen(app) == {0}
-    app.bench.mapping.choose(str(quick_model.folder))
+    app.use_model(quick_model.folder)
     app.wait(lambda: classes_on_screen(app) != {0})
 
     app.push("Analyse whole slide")
-    app.wait(lambda: app.session.report.coverage == 1)
+    app.wait(lambda: app.state.report.coverage == 1)
     app.look_at((2400, 1000), 700)
     there = app.review.labels()[1000 // 8, 2400 // 8]
     app.wait(lambda: there in classes_on_screen(app))
@@ -38,7 +38,7 @@ def test_the_screen_follows_the_analysis_in_view_and_after_a_pan(
 def test_a_change_just_out_of_view_shows_after_zooming_out_again(window, tmp_path):
     """napari does not read a layer again while the view stays within what it has read."""
     app = window(samples.write_slide(tmp_path / "a.svs", samples.stained((3000, 4000)), mpp=4))
-    layer = app.session.overlay.classes
+    layer = app.overlay.classes
 
     def look_at(x, width):
         app.look_at((x, 6000), width)
@@ -47,8 +47,8 @@ def test_a_change_just_out_of_view_shows_after_zooming_out_again(window, tmp_pat
 
     read = look_at(8000, 7500)
     assert look_at(6300, 4000) == read
-    app.review.add_tissue(patch := app.review.grid.stroke([(11500, 6000)], 100))
-    app.review.paint(patch, Label.SOLID)
+    patch = app.review.grid.stroke([(11500, 6000)], 100)
+    app.send(lambda owner: (owner.review.add_tissue(patch), owner.review.paint(patch, Label.SOLID)))
     app.settle()
     assert look_at(8000, 7480) == read
     assert Label.SOLID in classes_on_screen(app)

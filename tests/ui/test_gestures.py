@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from app_model.types import KeyBinding
@@ -10,16 +12,16 @@ from qtpy.QtTest import QTest
 from napari_lacpattern.classes import Label
 from napari_lacpattern.inference.cells import State
 from napari_lacpattern.review import regions
-from napari_lacpattern.ui.keys import CLASS_KEYS, KEYS, TOOL_KEYS
+from napari_lacpattern.ui.actions import USUAL_KEYS
 
 
 def area(app, label):
-    return app.session.report.areas_mm2[label]
+    return app.state.report.areas_mm2[label]
 
 
 def shown(app):
     height, width = app.review.grid.shape
-    return np.asarray(app.session.overlay.classes.data[2])[:height, :width]
+    return np.asarray(app.overlay.classes.data[2])[:height, :width]
 
 
 def test_a_region_is_relabelled_doubted_accepted_and_reverted(app, heart):
@@ -45,7 +47,7 @@ def test_a_region_is_relabelled_doubted_accepted_and_reverted(app, heart):
 
 
 def test_a_lasso_relabels_all_or_one_class_and_adds_tissue(app, heart):
-    before = dict(app.session.report.areas_mm2)
+    before = dict(app.state.report.areas_mm2)
     app.key("A")
     app.around((1536, 1024), 980)
     app.choose(app.dock.correct.only, "Relabel only its acinar")
@@ -113,14 +115,14 @@ def test_a_second_look_is_a_preview(app, heart, tile_model):
     app.around((1536, 1024), 300)
     app.answer(file_named(tile_model.folder))
     app.push("Other model")
-    app.wait(lambda: app.session.overlay.proposal)
+    app.wait(lambda: app.state.selection.proposal)
     assert (shown(app) != before & 15).any() and np.array_equal(app.review.cells, before)
     app.push("Reject")
     assert np.array_equal(shown(app), before & 15)
 
     app.around((1300, 1250), 50)
     app.key("J")
-    app.wait(lambda: app.session.overlay.proposal)
+    app.wait(lambda: app.state.selection.proposal)
     app.key("K")
     assert app.review.history.edits[-1].action == "Accept eight orientations"
 
@@ -129,23 +131,24 @@ def test_evidence_and_display(app, heart):
     app.hover(heart(Label.SOLID))
     assert app.dock.correct.pointer.text().startswith(("Model: solid 9", "Model: solid 100"))
 
-    app.review.paint(app.review.grid.stroke([heart(Label.NON_TUMOUR)], 60), Label.SOLID)
+    dab = app.review.grid.stroke([heart(Label.NON_TUMOUR)], 60)
+    app.send(lambda owner: owner.review.paint(dab, Label.SOLID))
     sizes = []
     for _ in range(2):
         app.push(app.dock.correct.legend.amounts[Label.SOLID])
         app.settle()
-        focus = app.bench.editor.selection
+        focus = app.state.selection.patch
         sizes.append(focus.mask.sum())
         assert app.viewer.scene.camera.center[:0:-1] == pytest.approx(focus.box.rect(8).centre)
-    classes = app.session.overlay.classes
+    classes = app.overlay.classes
     assert sizes[0] > sizes[1] and "focus 2" in app.message
     assert classes.get_color(Label.SOLID)[3] == 1 and classes.get_color(Label.ACINAR)[3] == 0
     app.key("Escape")
-    assert classes.get_color(Label.ACINAR)[3] == 1 and app.bench.editor.selection is None
+    assert classes.get_color(Label.ACINAR)[3] == 1 and app.state.selection is None
 
     app.key("N")
     app.settle()
-    assert "but may be" in app.message and app.bench.editor.selection
+    assert "but may be" in app.message and app.state.selection
 
     app.key("U")
     app.settle()
@@ -174,7 +177,7 @@ def test_learning_shows_the_change_and_can_be_undone(app, heart):
     assert np.array_equal(app.review.cells, before)
 
 
-def test_our_keys_are_not_naparis(qapp):
+def test_our_keys_are_not_naparis_and_are_all_in_the_manual(window):
     import napari
     from napari.utils.action_manager import action_manager
 
@@ -185,6 +188,9 @@ def test_our_keys_are_not_naparis(qapp):
         if action.keymapprovider in providers
         for key in default_shortcuts.get(name, [])
     }
-    ours = [KeyBinding.from_str(k) for keys in (KEYS, CLASS_KEYS, TOOL_KEYS) for k in keys.values()]
+    keys = [action.key for action in window().bench.actions.values()]
+    manual = (Path(__file__).parents[2] / "docs" / "reviewing.md").read_text(encoding="utf-8")
+    assert not [key for key in keys if f"`{key}`" not in manual]
+    ours = [KeyBinding.from_str(key) for key in keys if key not in USUAL_KEYS]
     assert KeyBinding.from_str("V") in theirs and KeyBinding.from_str("P") in theirs
     assert len(set(ours)) == len(ours) and not theirs & set(ours)

@@ -8,14 +8,15 @@ import samples
 from driving import file_named
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QComboBox
+from qtpy.QtWidgets import QComboBox, QLabel
 
 from napari_lacpattern.annotations.formats import read_annotations, write_annotations
+from napari_lacpattern.app.commands import editing, evidence
 from napari_lacpattern.classes import Label
 from napari_lacpattern.inference.cells import STATE_BITS, State
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.training.fields import dataset_fields
-from napari_lacpattern.ui.app import open_dock
+from napari_lacpattern.ui.window import open_dock
 
 
 def cell_at(driver, point):
@@ -26,13 +27,13 @@ def test_open_pan_paint_undo_export_reopen(window, workspace, drawn_path, quick_
     near, far = (850, 1000), (2300, 1000)
     app = window(drawn_path)
     app.look_at(near, 700)
-    app.bench.mapping.choose(str(quick_model.folder))
+    app.use_model(quick_model.folder)
     app.settle()
     assert cell_at(app, near) >= State.PROVISIONAL and cell_at(app, far) == State.WAITING
-    assert 0 < app.session.report.coverage < 0.7 and app.session.report.grade is None
+    assert 0 < app.state.report.coverage < 0.7 and app.state.report.grade is None
 
-    app.drag((1100, 1000), (1000, 1000), (600, 1000))
-    assert app.viewer.scene.camera.center[2] == pytest.approx(1350, abs=110)
+    app.drag((1101, 1000), (1100, 1000), (1000, 1000), (600, 1000))
+    assert app.viewer.scene.camera.center[2] == pytest.approx(1350, abs=3)
     app.look_at(far, 700)
     app.settle()
     assert cell_at(app, far) >= State.PROVISIONAL
@@ -88,9 +89,9 @@ def test_napari_opens_a_slide_and_the_overlay_sits_on_it(window, tmp_path, async
         assert image.multiscale and str(image.units[0]) == "micrometer"
         assert app.viewer.canvas.overlays.scale_bar.visible
         app.viewer.canvas.overlays.scale_bar.visible = False
-        app.review.paint(samples.rectangle(*app.review.grid.box), Label.ACINAR)
-        app.session.overlay.marks.visible = False
-        app.bench.set_display(1, outlines=False)
+        app.send(editing.paint, app.review, samples.rectangle(*app.review.grid.box))
+        app.send(evidence.display, opacity=1)
+        app.overlay.marks.visible = False
 
         def extent(mask):
             rows, columns = np.nonzero(mask)
@@ -102,9 +103,9 @@ def test_napari_opens_a_slide_and_the_overlay_sits_on_it(window, tmp_path, async
 
         for width_um in (700, 2500, 14000):
             app.look_at((1800, 1320), width_um)
-            app.session.overlay.classes.visible = False
+            app.overlay.classes.visible = False
             bare = picture()
-            app.session.overlay.classes.visible = True
+            app.overlay.classes.visible = True
             over = picture()
             tissue, painted = bare[..., 0] - bare[..., 1] > 40, over[..., 2] - over[..., 0] > 200
             cell_px = 8 * app.viewer.scene.camera.zoom
@@ -123,6 +124,7 @@ def test_a_missing_pixel_size_is_asked_for(window, tmp_path):
         app.dock.header.typed_mpp.clear()
         QTest.keyClicks(app.dock.header.typed_mpp, typed)
         QTest.keyClick(app.dock.header.typed_mpp, Qt.Key.Key_Return)
+        app.catch_up()
     assert "40x" in app.errors.pop()
     app.wait(lambda: app.review)
     assert app.review.totals.tissue_mm2 == pytest.approx(0.16, rel=0.05)
@@ -136,9 +138,9 @@ def test_unfinished_tissue_is_hatched_and_analysis_can_be_cancelled(
     app.settle()
     assert "teach one" in app.message
     app.look_at((-2000, -2000), 700)
-    app.bench.mapping.choose(str(quick_model.folder))
+    app.use_model(quick_model.folder)
     app.settle()
-    marks = np.asarray(app.session.overlay.marks.data[2])[:256, :384]
+    marks = np.asarray(app.overlay.marks.data[2])[:256, :384]
     assert 0.1 < (marks > 0)[app.review.tissue].mean() < 0.3 and not marks[~app.review.tissue].any()
     app.push("Analyse whole slide")
     app.wait(lambda: app.dock.activity.cancel.isEnabled() and app.review.totals.coverage > 0)
@@ -156,7 +158,7 @@ def test_deleting_layers_and_closing_the_dock_during_analysis_lose_nothing(
     app.key("D")
     app.drag((1400, 1000), (1500, 1000))
     drawn = app.review.corrections()
-    app.session.overlay.classes.name = "mine"
+    app.overlay.classes.name = "mine"
     app.viewer.layers.remove("mine")
     app.viewer.window.remove_dock_widget(app.dock)
     app.dock.deleteLater()
@@ -173,15 +175,16 @@ def test_deleting_layers_and_closing_the_dock_during_analysis_lose_nothing(
 
 
 def test_unsaved_edits_are_announced_held_and_saved_later(app, heart, tmp_path):
-    database = app.session.workspace.database
+    database = app.workspace.database
     database.query("PRAGMA query_only = 1")
     app.click(heart(Label.SOLID))
     app.key("Shift+X")
     assert "not saved" in app.errors[0] and app.dock.activity.unsaved.isVisible()
-    assert app.session.report.areas_mm2[Label.EXCLUDED] > 0
+    assert app.state.report.areas_mm2[Label.EXCLUDED] > 0
     review = app.review
     app.viewer.open(samples.block_slide(tmp_path / "b.svs"), plugin="napari-lacpattern")
     app.pause(0.1)
+    app.settle()
     assert app.review is review
     database.query("PRAGMA query_only = 0")
     app.wait(lambda: not app.dock.activity.unsaved.isVisible())
@@ -199,7 +202,7 @@ def test_annotations_are_dropped_in_mapped_and_saved_by_napari(app, tmp_path):
     app.viewer.open(path, plugin="napari-lacpattern")
     app.wait(lambda: "Imported" in app.message)
     assert cell_at(app, (1400, 1000)) == State.IMPORTED | Label.MUCINOUS
-    app.session.overlay.classes.save(str(tmp_path / "out.geojson"), plugin="napari-lacpattern")
+    app.overlay.classes.save(str(tmp_path / "out.geojson"), plugin="napari-lacpattern")
     assert read_annotations(tmp_path / "out.geojson").regions["mucinous"].equals(square)
     app.key("Ctrl+Z")
     assert cell_at(app, (1400, 1000)) & STATE_BITS == State.FINAL
@@ -211,11 +214,14 @@ def test_a_model_is_trained_from_the_window_and_offered(app, heart, tmp_path):
         app.key("K")
     before = app.review.mapper.info
     app.tab("Training")
-    app.answer(lambda recipe: None, file_named(tmp_path / "mine"))
+    shown = []
+    app.answer(
+        lambda form: shown.append(form.findChild(QLabel).text()), file_named(tmp_path / "mine")
+    )
     app.push("Train a model")
-    app.wait(lambda: app.dock.activity.answers.count())
-    assert app.review.mapper.info == before
+    app.wait(lambda: "grade would" in app.message)
+    assert app.review.mapper.info == before and "To train on: drawn.svs" in shown[0]
     app.push("Use the new model")
     app.settle()
-    assert app.review.mapper.info.name == "mine"
+    assert app.review.mapper.info.name == "mine" and not app.review.mapper.info.lacks
     shutil.rmtree(tmp_path / "mine")

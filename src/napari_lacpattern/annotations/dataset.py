@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from PIL import Image
 from pydantic import BaseModel, BeforeValidator, Field
@@ -16,6 +16,7 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.files import readable_up_to, replacing, require_free_folder
 from napari_lacpattern.geometry import Box
 from napari_lacpattern.inference.cells import BY_A_PERSON, LABEL_BITS, STATE_BITS, State
+from napari_lacpattern.models.card import Outlines
 from napari_lacpattern.progress import Progress, silent, tracked
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.slide.pixel_size import parse_mpp
@@ -49,7 +50,7 @@ class Description(BaseModel):
     format: Annotated[int, readable_up_to(FORMAT)] = FORMAT
     mpp: Annotated[float, BeforeValidator(_typed_mpp)]
     classes: dict[Annotated[int, Field(ge=0, le=65535)], ClassName] = Field(min_length=1)
-    outlines: Literal["territory", "cells", "unknown"] = "unknown"
+    outlines: Outlines = "unknown"
     origins: dict[int, str] = {}
     """What the values of the images in `origins/` mean."""
     slides: dict[str, SlideRecord] = {}
@@ -74,15 +75,17 @@ def write_dataset(
     description = Description(
         mpp=mpp,
         classes={label.value: label for label in CLASSES},
-        outlines="territory",
         origins={int(state): name for state, name in _ORIGINS.items()},
     )
     with replacing(folder) as scratch:
         for part in ("images", "masks", "origins", "annotations"):
             (scratch / part).mkdir(parents=True)
+        conventions: set[Outlines] = set()
         for review in reviews:
+            conventions.add(review.mapper.info.outlines if review.mapper.info else "territory")
             description.slides[review.slide.fingerprint] = _record(review, keep_names)
             _write_slide(scratch, review, source, description, progress)
+        description.outlines = conventions.pop() if len(conventions) == 1 else "unknown"
         if not description.images:
             raise UserError(f"{folder}: nothing to export; the slides have no {source}")
         (scratch / DESCRIPTION).write_text(description.model_dump_json(indent=1), encoding="utf-8")

@@ -11,7 +11,7 @@ import shapely
 from shapely import affinity
 
 from napari_lacpattern.annotations.formats import read_annotations, write_annotations
-from napari_lacpattern.annotations.mapping import UnknownLabelsError, map_labels
+from napari_lacpattern.annotations.labels import UnknownLabelsError, map_labels
 from napari_lacpattern.annotations.raster import to_mask, to_region
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
@@ -26,12 +26,20 @@ Source = Literal["corrections", "map"]
 _MAX_OFF_SLIDE = 0.25
 
 
-class Imported(NamedTuple):
+class Import(NamedTuple):
+    """What a file would add to a review."""
+
+    name: str
+    patch: Patch
+    labels: Bytes
     classes: dict[str, Label | None]
     tissue_mm2: float
     glass_mm2: float
     skipped: int
     detections: int
+
+    def apply(self, review: Review) -> None:
+        review.correct(f"Import {self.name}", self.patch, self.labels, State.IMPORTED)
 
     def __str__(self) -> str:
         labels = ", ".join(
@@ -46,8 +54,16 @@ class Imported(NamedTuple):
 
 def import_annotations(
     review: Review, path: Path, chosen: Mapping[str, Label | None] | None = None
-) -> Imported:
-    """Add a file's outlines as one edit. Where classes overlap, the smaller outline wins."""
+) -> Import:
+    """Add a file's outlines as one edit."""
+    (found := read_import(review, path, chosen)).apply(review)
+    return found
+
+
+def read_import(
+    review: Review, path: Path, chosen: Mapping[str, Label | None] | None = None
+) -> Import:
+    """Where classes overlap, the smaller outline wins."""
     annotations = read_annotations(path)
     try:
         classes = map_labels(annotations.outlines, chosen or {})
@@ -83,10 +99,10 @@ def import_annotations(
     patch = Patch.trimmed(grid.box, drawn & review.tissue)
     if not patch:
         raise UserError(f"{path}: no outline covers tissue of {slide.path.name}")
-    review.correct(f"Import {path.name}", patch, labels[patch.box.slices], State.IMPORTED)
     tissue_mm2 = int(patch.mask.sum()) * grid.cell_mm2
     glass_mm2 = int(drawn.sum()) * grid.cell_mm2 - tissue_mm2
-    return Imported(classes, tissue_mm2, glass_mm2, annotations.skipped, annotations.detections)
+    counts = tissue_mm2, glass_mm2, annotations.skipped, annotations.detections
+    return Import(path.name, patch, labels[patch.box.slices], classes, *counts)
 
 
 def exported_cells(review: Review, source: Source) -> Bytes:

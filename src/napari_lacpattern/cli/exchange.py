@@ -10,7 +10,7 @@ from pathlib import Path
 
 from napari_lacpattern.annotations.dataset import write_dataset
 from napari_lacpattern.annotations.formats import FORMATS, require_annotations_replaceable
-from napari_lacpattern.annotations.mapping import UnknownLabelsError
+from napari_lacpattern.annotations.labels import UnknownLabelsError
 from napari_lacpattern.annotations.transfer import (
     export_annotations,
     exported_cells,

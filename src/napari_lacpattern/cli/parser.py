@@ -58,6 +58,7 @@ def build_parser() -> ArgumentParser:
     add = command("predict", "slides", "map slides or folders", shared)
     add("slides", nargs="+", type=Path, metavar="SLIDE")
     add("--votes", type=int, choices=(1, 9), help="9 (default), or 1 for a quicker, coarser map")
+    add("--coarse", action="store_true", help="also map slides far too coarse for the model")
     add("--scheduler", metavar="ADDRESS", help="a dask.distributed scheduler to run on")
     add("--out", type=Path, metavar="FILE.csv", help="write the table of the cohort")
 

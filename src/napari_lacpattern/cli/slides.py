@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-import functools
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from napari_lacpattern import cohort
+from napari_lacpattern.app import cohort
 from napari_lacpattern.classes import PATTERNS
 from napari_lacpattern.cli.console import complain, print_json, print_table
 from napari_lacpattern.cli.inputs import named_slides
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.files import replacing
-from napari_lacpattern.models.devices import choose_device
-from napari_lacpattern.models.hub import DEFAULT_MODEL
-from napari_lacpattern.models.model import Model, ModelInfo, load_model
+from napari_lacpattern.files import require_replaceable, write_export
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report import wording
 from napari_lacpattern.report.exports.table import csv_bytes, result_columns
 from napari_lacpattern.report.report import make_report
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
-from napari_lacpattern.slide.formats import READERS
+from napari_lacpattern.slide.formats import is_slide_file, scenes_of
 from napari_lacpattern.slide.slide import UnreadError
 
 
 def info(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
     path: Path = arguments.file
-    is_slide = path.suffix.lower() in READERS or not path.is_file()
+    is_slide = not path.is_file() or is_slide_file(path)
     facts = _slide_facts(workspace, path, arguments.mpp) if is_slide else _annotation_facts(path)
     if arguments.json:
         return print_json(facts)
@@ -39,26 +35,16 @@ def info(arguments: Namespace, workspace: Workspace, progress: Progress) -> None
 def predict(arguments: Namespace, workspace: Workspace, progress: Progress) -> int:
     if arguments.out and arguments.out.suffix.lower() != ".csv":
         raise UserError(f"{arguments.out}: the name must end in .csv")
-    paths, device = named_slides(workspace, arguments.slides, arguments.mpp), arguments.device
-    if arguments.scheduler:
-        device = "cpu"  # The GPUs are the workers'; here the model is only identified.
-    load = functools.cache(
-        functools.partial(load_model, device=choose_device(device), progress=progress)
-    )
-    if arguments.model:  # So that a bad model is one error, and not one a slide.
-        load(arguments.model, votes=arguments.votes or 9)
-
-    def choose(last: ModelInfo | None) -> Model | None:
-        if arguments.model or last is None:
-            return load(arguments.model or DEFAULT_MODEL, votes=arguments.votes or 9)
-        return load(last.source, votes=arguments.votes or last.votes) if last.source else None
-
-    slides = []
-    options = {"scheduler": arguments.scheduler, "device": arguments.device}
-    results = cohort.predict(workspace, paths, choose, progress=progress, **options)
+    if arguments.out:
+        require_replaceable(arguments.out, force=arguments.force)
+    paths, slides = named_slides(workspace, arguments.slides, arguments.mpp), []
+    options = {key: getattr(arguments, key) for key in ("votes", "device", "scheduler", "coarse")}
+    results = cohort.predict(workspace, paths, arguments.model, progress=progress, **options)
     for path, slide in zip(paths, results, strict=True):
         if slide.problem:
             complain(f"{path}: {slide.problem}")
+        for part in slide.left_out:
+            complain(f"{path}: not read: {part}")
         slides.append(slide)
     reports = [make_report([slide]) for slide in slides]
     rows = [
@@ -67,8 +53,7 @@ def predict(arguments: Namespace, workspace: Workspace, progress: Progress) -> i
         for path, s, r in zip(paths, slides, reports, strict=True)
     ]
     if arguments.out:
-        with replacing(arguments.out) as scratch:
-            scratch.write_bytes(csv_bytes(rows))
+        write_export(arguments.out, csv_bytes(rows), force=arguments.force)
     if arguments.json:
         print_json({"slides": rows})
     elif any(slide.tissue_mm2 for slide in slides):
@@ -94,7 +79,7 @@ def cache(arguments: Namespace, workspace: Workspace, progress: Progress) -> Non
 
 
 def _slide_facts(workspace: Workspace, path: Path, mpp: str | None) -> dict[str, Any]:
-    with workspace.open_slide(path, mpp) as slide:
+    with workspace.open_slide(path, mpp, remember=False) as slide:
         facts = {
             "width": slide.width,
             "height": slide.height,
@@ -104,6 +89,8 @@ def _slide_facts(workspace: Workspace, path: Path, mpp: str | None) -> dict[str,
             "reader": slide.reader.name,
             "fingerprint": slide.fingerprint,
             "synthetic": slide.is_synthetic,
+            "scenes": len(scenes_of(path)),
+            "left_out": list(slide.left_out),
         }
         try:
             review = Review(workspace, slide)
@@ -120,4 +107,8 @@ def _annotation_facts(path: Path) -> dict[str, Any]:
 
     annotations = read_annotations(path)
     labels = {label: region.area for label, region in annotations.regions.items()}
-    return {"format": annotations.format, "skipped": annotations.skipped, "labels": labels}
+    return {
+        "format": annotations.format,
+        "skipped": annotations.skipped + annotations.detections,
+        "labels": labels,
+    }

@@ -26,7 +26,7 @@ def evaluate(arguments: Namespace, workspace: Workspace, progress: Progress) -> 
     model = load_model(arguments.model, device=arguments.device, progress=progress)
     scores = evaluation.evaluate(model, fields, progress)
     if arguments.plot:
-        scores.plot(arguments.plot)
+        scores.plot(arguments.plot, arguments.force)
     if arguments.json:
         print_json(scores.as_json())
     else:

@@ -13,8 +13,8 @@ from napari_lacpattern.cli.console import complain, print_table
 from napari_lacpattern.cli.inputs import named_slides
 from napari_lacpattern.demo import demo_model, demo_slide, map_demo
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.models.devices import choose_device
 from napari_lacpattern.models.model import load_model
+from napari_lacpattern.models.running.devices import choose_device
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report import wording
 from napari_lacpattern.review.workspace import Workspace
@@ -25,7 +25,7 @@ def view(arguments: Namespace, workspace: Workspace, progress: Progress) -> None
     for path in slides:
         workspace.open_slide(path).close()
     if arguments.model:
-        load_model(arguments.model, device=arguments.device)
+        load_model(arguments.model, device=arguments.device, progress=progress)
     if obstacle := _why_no_window():
         raise UserError(f"cannot open a window: {obstacle}")
     _run_window(workspace, slides, arguments.model, arguments.device)
@@ -71,11 +71,11 @@ def _run_window(
     os.environ.setdefault("NAPARI_ASYNC", "1")  # So that a pan does not wait for the slide's file.
     import napari
 
-    from napari_lacpattern.ui.app import favour_the_window, open_window
+    from napari_lacpattern.ui.window import favour_the_window, view
 
     if device != "auto":
         choose_device(device)
-    dock = open_window(workspace, slides, model=model, device=device)
+    dock = view(slides, workspace=workspace, model=model, device=device)
     bench = dock.bench
     dock.main_window.showMaximized()
     favour_the_window()

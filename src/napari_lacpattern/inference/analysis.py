@@ -16,11 +16,11 @@ from napari_lacpattern.geometry import Box, Bytes, Mask, Rect
 from napari_lacpattern.inference.cache import Block, SlideCache
 from napari_lacpattern.inference.prediction import Prediction
 from napari_lacpattern.inference.tally import FIRST_PASS
-from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.devices import cpu_count
-from napari_lacpattern.models.encoder import Encoder, Features
+from napari_lacpattern.models.kinds.dense import DenseNetwork
+from napari_lacpattern.models.kinds.encoder import Encoder, Features
 from napari_lacpattern.models.model import Model
 from napari_lacpattern.models.network import Network, Votes
+from napari_lacpattern.models.running.devices import cpu_count
 from napari_lacpattern.progress import Progress, silent
 
 if TYPE_CHECKING:

@@ -1,5 +1,5 @@
-"""Model cards, loading, the kinds of network, and the devices that run them.
+"""A model: its card, its networks, and how one is opened.
 
-Only the modules in `nets` import torch, and only when a network must be built: with its ONNX
-export cached, a run on the CPU never pays for that import.
+torch is imported by `nets`, and by `running` when a network must be built or runs on a GPU. With
+its ONNX export cached, a run on the CPU never pays for that import.
 """

@@ -40,6 +40,8 @@ class Card(BaseModel):
     """Smaller pieces of these classes become non-tumour on the model's map."""
     has_base: bool = False
     """The model in the folder `base` is the prior, which this network adjusts."""
+    base_as_published: bool = False
+    """False in folders of version 0.1, which took a WSInfer base's probabilities for logits."""
     drawn_slides_only: bool = False
     recipe: str = ""
     data: TrainingData = TrainingData()

@@ -5,8 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.models.encoder import Encoder
-from napari_lacpattern.models.model import Model, ModelInfo, load_model, needs_download
+from napari_lacpattern.models.kinds.encoder import Encoder
+from napari_lacpattern.models.model import (
+    Model,
+    ModelInfo,
+    load_model,
+    names_anorak,
+    needs_download,
+)
 from napari_lacpattern.models.network import VoteCount
 from napari_lacpattern.progress import Progress, silent
 
@@ -46,7 +52,15 @@ class Loader:
         self.require_leave(source)
         return Encoder.pretrained(source, self.device)
 
+    def allow(self, source: str) -> None:
+        if self.may_download is not None:
+            self.may_download.add(source)
+
+    def allows(self, source: str) -> bool:
+        return self.may_download is None or source in self.may_download
+
     def require_leave(self, source: str) -> None:
-        must_ask = self.may_download is not None and source not in self.may_download
-        if must_ask and needs_download(source):
+        """ANORAK's licence is only known from its record, so no leave can be given beforehand."""
+        has_leave = self.may_download is None or (self.allows(source) and not names_anorak(source))
+        if not has_leave and needs_download(source):
             raise NotOnDiskError(source)

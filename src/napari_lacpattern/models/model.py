@@ -15,18 +15,19 @@ from pydantic import BaseModel
 from napari_lacpattern.classes import PATTERNS, ClassName, Label
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import read_settings
-from napari_lacpattern.models import anorak_file, hub, wsinfer, zenodo
-from napari_lacpattern.models.blueprint import digest_of
 from napari_lacpattern.models.card import CARD, Card, Outlines
-from napari_lacpattern.models.hub import DEFAULT_MODEL, model_folder
+from napari_lacpattern.models.fetching import anorak_file, hub, zenodo
+from napari_lacpattern.models.fetching.hub import DEFAULT_MODEL, model_folder
+from napari_lacpattern.models.kinds import wsinfer
 from napari_lacpattern.models.network import Lattice, Network, VoteCount
+from napari_lacpattern.models.running.blueprint import digest_of
 from napari_lacpattern.progress import Progress, silent
 
 KINDS = {
-    "dense": "napari_lacpattern.models.dense:load",
-    "tile": "napari_lacpattern.models.trained_tile:load",
-    "segmenter": "napari_lacpattern.models.segmenter:load",
-    "anorak": "napari_lacpattern.models.anorak:load",
+    "dense": "napari_lacpattern.models.kinds.dense:load",
+    "tile": "napari_lacpattern.models.kinds.trained_tile:load",
+    "segmenter": "napari_lacpattern.models.kinds.segmenter:load",
+    "anorak": "napari_lacpattern.models.kinds.anorak:load",
 }
 MAX_BASES = 8
 ENOUGH_MM2 = 0.1
@@ -115,6 +116,11 @@ class Model:
         return self.networks[0].runner.device
 
     @property
+    def coarsest_mpp(self) -> float:
+        """On coarser pixels it would see a blur."""
+        return 3 * min(network.needed_mpp for network in self.networks)
+
+    @property
     def drawn_slides_only(self) -> bool:
         return any(card.drawn_slides_only for card in self.cards)
 
@@ -180,10 +186,18 @@ def load_model(
             raise UserError(f"{source}: more than {MAX_BASES} nested base models")
         inner /= "base"
     else:
-        networks.append(wsinfer.load(inner, votes, device))
+        as_logits = bool(cards) and not cards[-1].base_as_published
+        networks.append(wsinfer.load(inner, votes, device, as_logits=as_logits))
     name = cards[0].name if cards else folder.name if is_local else str(source)
     origin = str(folder if is_local else source)
     return Model(origin, name, tuple(reversed(networks)), tuple(cards), folder, votes)
+
+
+def source_of(model: Model | Path | str | None) -> str | None:
+    """What `load_model` takes to give this model."""
+    if isinstance(model, Model):
+        return model.source
+    return None if model is None else str(model)
 
 
 def names_anorak(source: str | Path) -> bool:
@@ -195,7 +209,7 @@ def needs_download(source: str) -> bool:
     if names_anorak(source):
         return not zenodo.is_on_disk()
     is_checkpoint = Path(source).suffix.lower() in anorak_file.SUFFIXES
-    return not is_checkpoint and hub._is_hub_id(source) and not hub.is_on_disk(source)
+    return not is_checkpoint and hub.is_hub_id(source) and not hub.is_on_disk(source)
 
 
 def _load_network(folder: Path, card: Card, votes: VoteCount, device: str) -> Network:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from napari_lacpattern.classes import ClassName
 from napari_lacpattern.geometry import Box, Bytes, Mask
-from napari_lacpattern.models.runners import Runner
+from napari_lacpattern.models.running.runners import Runner
 
 Votes = NDArray[np.uint16]
 """(rows, columns, classes): summed probabilities, in units of 1 / `ONE_VOTE`."""

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import uuid
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from napari_lacpattern.errors import UserError, legible
 from napari_lacpattern.geometry import Point
+from napari_lacpattern.progress import Progress, silent, tracked
+from napari_lacpattern.report.document import compile_document
 from napari_lacpattern.report.findings import Findings, Line
 from napari_lacpattern.report.measures import SlideMeasures
+from napari_lacpattern.report.report import Report
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.formats import file_of, find_slides, scenes_of
 from napari_lacpattern.slide.slide import Slide
-from napari_lacpattern.store import cases, slides
+from napari_lacpattern.store import cases, sign_offs, slides
 from napari_lacpattern.store.database import Statement
 
 MAX_SLIDES = 200
@@ -76,19 +81,26 @@ class Case:
         self.reload()
 
     @classmethod
-    def of_slides(cls, workspace: Workspace, paths: Paths) -> Self:
-        """The case that has all these slides, or else a new one of just them."""
-        members = _joined([], _opened(workspace, paths))
-        known = {workspace.case_of(member.key) for member in members}
-        if len(known) == 1 and None not in known:
-            case = cls(workspace, case_id=known.pop())
-            case.recognise()
-            return case
-        case = cls(workspace, members[0].path.stem if members else "")
-        case.members, case._stands_in = members, len(members) == 1
-        if len(members) > 1:
-            case.save()
+    def unsaved(cls, workspace: Workspace, members: Sequence[Member]) -> Self:
+        """A new case of these slides, under a name that no other has."""
+        stem = legible(members[0].path.stem)[: MAX_NAME - 10] if members else ""
+        names = itertools.chain([stem], (f"{stem} ({number})" for number in itertools.count(2)))
+        case = cls(workspace, next(n for n in names if not cases.named(workspace.database, n)))
+        case.members, case._stands_in = list(members), len(members) == 1
+        case._stands_in &= not cls.holding(workspace, members)
         return case
+
+    @classmethod
+    def holding(cls, workspace: Workspace, members: Sequence[Member]) -> list[Self]:
+        """The cases that have any of these slides: with most first, then signed, then newest."""
+        database, shares = workspace.database, Counter[str]()
+        for member in members:
+            shares.update(reversed(cases.holding(database, member.key)))
+        ranked = sorted(shares, key=lambda key: (-shares[key], not sign_offs.count(database, key)))
+        found = [cls(workspace, case_id=case_id) for case_id in ranked]
+        for case in found:
+            case.recognise()
+        return found
 
     @classmethod
     def pooling(cls, workspace: Workspace, paths: Paths) -> Self:
@@ -120,6 +132,14 @@ class Case:
             ids = ", ".join(case_id[:8] for case_id in found)
             raise UserError(f"several cases are named {name!r}; use one of the ids {ids}")
         return cls(workspace, case_id=found[0]) if found else None
+
+    @property
+    def keys(self) -> list[str]:
+        return [member.key for member in self.members]
+
+    def report(self) -> Report:
+        """Its numbers as they stand. A signed version is in `report.signing.signed_reports`."""
+        return compile_document(self).report
 
     def reload(self) -> None:
         """Take in what other windows and commands have changed, and where slides have moved."""
@@ -173,7 +193,9 @@ class Case:
 
     def add(self, paths: Paths) -> None:
         """Add slides and folders. A file that does not open is added too, and shows as failed."""
-        added = _opened(self.workspace, paths)
+        self.add_members(members_at(self.workspace, paths))
+
+    def add_members(self, added: list[Member]) -> None:
         self.recognise()
         self._hold(_joined(self.members, added))
 
@@ -236,6 +258,11 @@ class Case:
                     given_up += review.repair()
         return given_up
 
+    def keep(self) -> None:
+        """Save a case of several slides that has only been looked at so far."""
+        if len(self.members) > 1 and cases.read(self.workspace.database, self.id) is None:
+            self.save()
+
     def save(self, *first: Statement) -> None:
         self._stands_in = False
         self.workspace.database.save(*first, *self.saving())
@@ -272,16 +299,17 @@ def _slides_in(paths: Paths) -> list[Path]:
     return [path.absolute() for path in find_slides(map(Path, named))]
 
 
-def _opened(workspace: Workspace, paths: Paths) -> list[Member]:
+def members_at(workspace: Workspace, paths: Paths, progress: Progress = silent) -> list[Member]:
+    """Each slide once. A file that does not open is among them, under its path."""
     members: list[Member] = []
-    for path in _slides_in(paths):
+    for path in tracked(_slides_in(paths), "Opening", progress):
         try:
             with workspace.open_slide(path) as slide:
                 members.append(Member(slide.fingerprint, path))
         except UserError:
             members.append(Member(str(path), path))
         _require_few({member.key for member in members}, path)
-    return members
+    return _joined([], members)
 
 
 def _joined(present: list[Member], added: list[Member]) -> list[Member]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
@@ -12,10 +13,12 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.inference.analysis import in_parallel
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.report import pictures
-from napari_lacpattern.report.case import Case, Member
 from napari_lacpattern.report.measures import SlideMeasures, measure
 from napari_lacpattern.report.report import Report, make_report
 from napari_lacpattern.slide.slide import UnreadError
+
+if TYPE_CHECKING:
+    from napari_lacpattern.report.case import Case, Member
 
 
 @dataclass(frozen=True)

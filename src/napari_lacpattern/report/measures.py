@@ -21,6 +21,8 @@ class SlideMeasures(BaseModel, frozen=True):
     included: bool = True
     state: SlideState
     problem: str | None = None
+    left_out: tuple[str, ...] = ()
+    """What its file holds that is not read, such as other focal planes."""
     synthetic: bool = False
     mpp: float | None = None
     tissue_mm2: float = 0
@@ -60,6 +62,7 @@ def measure(review: Review, *, with_model_areas: bool = True) -> SlideMeasures:
         fingerprint=review.slide.fingerprint,
         state=state if totals.tissue_mm2 else "failed",
         problem=None if totals.tissue_mm2 else "no tissue was found on it",
+        left_out=review.slide.left_out,
         synthetic=review.slide.is_synthetic,
         mpp=review.slide.mpp,
         tissue_mm2=totals.tissue_mm2,

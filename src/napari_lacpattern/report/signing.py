@@ -7,6 +7,9 @@ import io
 import logging
 import zipfile
 import zlib
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 from PIL import Image, ImageDraw
 
@@ -41,7 +44,35 @@ def sign(
     seen: Report | None = None,
     progress: Progress = silent,
 ) -> Document:
-    """Freeze the case as it stands. Signing again makes an amendment, which needs a `reason`.
+    """Freeze the case as it stands; see `prepare`."""
+    return prepare(case, name, reason, seen=seen, progress=progress).sign()
+
+
+class Ready(NamedTuple):
+    """A sign-off that only has to be stored."""
+
+    document: Document
+    store: Callable[[], bool]
+
+    def sign(self) -> Document:
+        if not self.store():
+            raise _changed(self.document.report.case)
+        return self.document
+
+
+def _changed(name: str) -> UserError:
+    return UserError(f"{name}: it has just changed; check the result and sign again")
+
+
+def prepare(
+    case: Case,
+    name: str,
+    reason: str = "",
+    *,
+    seen: Report | None = None,
+    progress: Progress = silent,
+) -> Ready:
+    """The slow part of signing, which stores nothing. Signing again needs a `reason`.
 
     `seen` is the report that the pathologist is looking at: nothing else will be signed.
     Nor is anything signed if the case or one of its slides is changed meanwhile.
@@ -56,11 +87,10 @@ def sign(
     if version > 1 and not reason:
         raise UserError(f"{case.name}: already signed; an amendment needs a reason")
     document = compile_document(case, progress, illustrated=True, with_cells=True)
-    changed = UserError(f"{case.name}: it has just changed; check the result and sign again")
     if unsettled := obstacles(document.report):
         raise UserError(f"{case.name}: cannot be signed yet. {' '.join(unsettled)}")
     if seen and differs(seen, document.report):
-        raise changed
+        raise _changed(case.name)
     signature = Signature(
         name=name, time=now().replace(microsecond=0), version=version, reason=reason
     )
@@ -70,11 +100,12 @@ def sign(
         for file, data in document.files.items():
             contents.writestr(file, data)
     row = (case.id, version, report.model_dump_json(), archive.getvalue())
-    if not sign_offs.add(
-        database, row, case.saving(), lambda: sign_offs.basis(database, case.id, keys) == basis
-    ):
-        raise changed
-    return Document(report, document.files)
+
+    def is_unchanged() -> bool:
+        return sign_offs.basis(database, case.id, keys) == basis
+
+    store = partial(sign_offs.add, database, row, case.saving(), is_unchanged)
+    return Ready(Document(report, document.files), store)
 
 
 def versions(case: Case) -> int:

@@ -104,6 +104,7 @@ def slide_line(slide: SlideMeasures) -> str:
     return (
         f"{slide.state}; {slide.tissue_mm2:.1f} mm² of tissue, {patterns:.1f} mm² of patterns, "
         f"{slide.corrected_mm2:.1f} mm² corrected or accepted"
+        + "".join(f"; not read: {part}" for part in slide.left_out)
     )
 
 

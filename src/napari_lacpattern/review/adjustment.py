@@ -18,7 +18,7 @@ from napari_lacpattern.geometry import Box, Bytes, Floats, Grid, Mask
 from napari_lacpattern.inference.analysis import Analysis, FeatureSource
 from napari_lacpattern.inference.cells import State
 from napari_lacpattern.inference.prediction import PRIOR_FLOOR, Prediction
-from napari_lacpattern.models.head import Head, fit_head
+from napari_lacpattern.models.kinds.head import Head, fit_head
 from napari_lacpattern.models.network import softmax
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.review.examples import Examples, sample

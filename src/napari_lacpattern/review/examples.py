@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from napari_lacpattern.geometry import Bytes, Floats, Grid
 from napari_lacpattern.inference.analysis import FeatureSource, in_parallel
 from napari_lacpattern.inference.cache import Block
-from napari_lacpattern.models.encoder import EncoderSettings, describe
+from napari_lacpattern.models.kinds.encoder import EncoderSettings, describe
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.review.totals import classes_in
 

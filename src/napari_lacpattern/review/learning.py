@@ -14,9 +14,9 @@ from napari_lacpattern.geometry import Bytes
 from napari_lacpattern.inference.analysis import FeatureSource
 from napari_lacpattern.inference.cells import LABEL_BITS, State
 from napari_lacpattern.models.card import TrainingData
-from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.encoder import DEFAULT_ENCODER
-from napari_lacpattern.models.head import Head, fit_head
+from napari_lacpattern.models.kinds.dense import DenseNetwork
+from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER
+from napari_lacpattern.models.kinds.head import Head, fit_head
 from napari_lacpattern.models.model import scant_classes
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.review import adjustment

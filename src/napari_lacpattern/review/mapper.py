@@ -13,9 +13,9 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Grid, Mask
 from napari_lacpattern.inference.analysis import Analysis
 from napari_lacpattern.inference.prediction import Prediction
-from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.encoder import Encoder
-from napari_lacpattern.models.head import Head
+from napari_lacpattern.models.kinds.dense import DenseNetwork
+from napari_lacpattern.models.kinds.encoder import Encoder
+from napari_lacpattern.models.kinds.head import Head
 from napari_lacpattern.models.loader import Loader
 from napari_lacpattern.models.model import Model, ModelInfo
 from napari_lacpattern.models.network import Lattice

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import operator
 import threading
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -53,7 +56,9 @@ class Review:
             marks.replay(self.history.edits, grid.box)
         self.tissue: Mask = self._found_tissue | self._added_tissue.values.view(bool)
         self.mapper = Mapper(workspace, slide, self.history, self.tissue)
-        self.mapper.changed.connect(self._refresh)
+        self._deliver: Callable[[Callable[[], None]], object] = operator.call
+        self._owner: int | None = None
+        self.mapper.changed.connect(self._on_votes)
         self.history.toggled.connect(self._replay)
         self._refresh(grid.box)
         self._is_model_damaged = workspace.is_model_damaged(slide)
@@ -84,7 +89,7 @@ class Review:
         return Totals(self._counts, self.grid.cell_mm2)
 
     @property
-    def is_as_remembered(self) -> bool:
+    def is_up_to_date(self) -> bool:
         """False once the workspace has another model, pixel size or tissue mask for the slide."""
         return (
             self.workspace.mpp_of(self.slide) in (None, self.slide.mpp)
@@ -109,6 +114,10 @@ class Review:
             self.workspace.set_model(self.slide.fingerprint, None)
         self._is_model_damaged = False
         return given_up
+
+    def take_votes_through(self, deliver: Callable[[Callable[[], None]], object]) -> None:
+        """Let only this thread change `cells`: `deliver` runs other threads' changes on it."""
+        self._deliver, self._owner = deliver, threading.get_ident()
 
     def labels(self, box: Box | None = None) -> Bytes:
         return self.cells[(box or self.grid.box).slices] & LABEL_BITS
@@ -167,6 +176,12 @@ class Review:
                     self.tissue[where] = self._found_tissue[where] | marks.values[where].view(bool)
                     self.mapper.tissue_changed(box)
                 self._refresh(box)
+
+    def _on_votes(self, box: Box) -> None:
+        if threading.get_ident() == self._owner:
+            self._refresh(box)
+        else:
+            self._deliver(partial(self._refresh, box))
 
     def _refresh(self, box: Box) -> None:
         where = box.slices

@@ -129,9 +129,10 @@ class Workspace:
         record = slides.with_key(self.database, slide.fingerprint)
         return record.tissue if record else tissue.VERSION
 
-    def model_of(self, slide: Slide) -> ModelInfo | None:
+    def model_of(self, slide: Slide | str) -> ModelInfo | None:
         """The model that was last run on the slide, unless the record of that is damaged."""
-        record = slides.with_key(self.database, slide.fingerprint)
+        key = slide if isinstance(slide, str) else slide.fingerprint
+        record = slides.with_key(self.database, key)
         try:
             return ModelInfo(**json.loads(record.model)) if record and record.model else None
         except (ValueError, TypeError):

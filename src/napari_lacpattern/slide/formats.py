@@ -80,6 +80,10 @@ def open_reader(path: Path) -> Reader:
     return reader
 
 
+def is_slide_file(path: Path) -> bool:
+    return _reader_by_name(path) is not None
+
+
 def is_whole_slide(path: Path) -> bool:
     """Whether to claim a file in napari. A TIFF must be a tiled colour picture, not a stack."""
     file = file_of(path)

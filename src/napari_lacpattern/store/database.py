@@ -57,15 +57,16 @@ class Database:
                 raise
         except (OSError, sqlite3.Error) as error:
             raise UserError(f"{path}: cannot open the workspace: {one_line(error)}") from error
+        self._version = self.query("PRAGMA data_version")
 
     @property
     def has_unsaved(self) -> bool:
         return bool(self._unsaved)
 
-    @property
-    def outside_changes(self) -> int:
-        """A number that changes whenever another window or command saves something."""
-        return int(self.query("PRAGMA data_version")[0][0])
+    def has_changed_outside(self) -> bool:
+        """Whether another window or command has saved something since this was last asked."""
+        before, self._version = self._version, self.query("PRAGMA data_version")
+        return before != self._version
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         try:

@@ -15,8 +15,8 @@ from napari_lacpattern.geometry import Bytes, Grid, Mask
 from napari_lacpattern.inference.analysis import Analysis, FeatureSource
 from napari_lacpattern.inference.cells import LABEL_BITS
 from napari_lacpattern.inference.prediction import Prediction
-from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder
+from napari_lacpattern.models.kinds.dense import DenseNetwork
+from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER, Encoder
 from napari_lacpattern.models.model import Model
 from napari_lacpattern.progress import Progress, tracked
 from napari_lacpattern.review import adjustment

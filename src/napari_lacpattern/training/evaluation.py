@@ -14,6 +14,7 @@ from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.models.model import Model
 from napari_lacpattern.progress import Progress, silent, tracked
+from napari_lacpattern.training.agreement import Agreement, Areas, agreement
 from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.metrics import (
     NAMED_TUMOUR,
@@ -23,7 +24,6 @@ from napari_lacpattern.training.metrics import (
     by_name,
     pixel_curves,
 )
-from napari_lacpattern.training.overlay import Areas, Overlay, overlay
 from napari_lacpattern.training.plot import write_plot
 
 _NAMES_SHOWN = 5
@@ -105,12 +105,12 @@ class Evaluation:
             parts.append(self._slide_lines())
         return "\n\n".join("\n".join(lines) for lines in parts)
 
-    def plot(self, path: Path) -> None:
+    def plot(self, path: Path, force: bool = False) -> None:
         """Write the confusion matrix and the ROC curves, in the format that the suffix names."""
         curves = {"ROC by pixel": self.curves}
         if self.patterns and self.patterns.curves:
             curves["ROC by slide: is the pattern present?"] = self.patterns.curves
-        write_plot(path, "\n".join([self.model, *self.caveats]), self.pooled, curves)
+        write_plot(path, "\n".join([self.model, *self.caveats]), self.pooled, curves, force)
 
     def _class_lines(self) -> list[str]:
         lines = [f"Accuracy {self.accuracy:.3f}", _row("", "F1", "AUC")]
@@ -137,7 +137,7 @@ class Evaluation:
 
 def evaluate(model: Model, fields: Sequence[Field], progress: Progress = silent) -> Evaluation:
     """Compare the model's map, without corrections, with every labelled pixel of `fields`."""
-    histogram = Overlay.empty().histogram
+    histogram = Agreement.empty().histogram
     names: dict[str, str] = {}
     areas: dict[str, Areas] = {}
     for done, field in enumerate(tracked(fields, "Evaluating", progress)):
@@ -146,7 +146,7 @@ def evaluate(model: Model, fields: Sequence[Field], progress: Progress = silent)
             progress("Evaluating", done, len(fields))  # So that a long slide can be cancelled.
 
         with field.open() as labelled:
-            found = overlay(model, labelled, progress if len(fields) == 1 else within)
+            found = agreement(model, labelled, progress if len(fields) == 1 else within)
         if found.confusion.any():
             histogram += found.histogram
             names.setdefault(field.slide, field.name)
@@ -160,11 +160,12 @@ def evaluate(model: Model, fields: Sequence[Field], progress: Progress = silent)
     merged = just_tumour and not in_labels if in_model else in_labels
     reconcile = Confusion.tumour_as_one if merged else Confusion.unclear_forgiven
     trained_on = model.trained_on
+    seen = {field.slide for field in fields if field.names & trained_on}
     return Evaluation(
         model=model.info.title,
         slides=[(names[slide], reconcile(Confusion(matrix))) for slide, matrix in areas.items()],
         histogram=histogram,
-        seen_in_training=[name for slide, name in names.items() if slide in trained_on],
+        seen_in_training=[name for slide, name in names.items() if slide in seen],
         synthetic=any(field.synthetic for field in fields),
         patterns_merged=merged,
     )

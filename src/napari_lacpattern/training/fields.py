@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,6 +58,13 @@ class Field:
     case: str | None = None
     synthetic: bool = False
     outlines: Outlines = "territory"
+    aliases: frozenset[str] = frozenset()
+    """Other fingerprints that its slide has had."""
+
+    @property
+    def names(self) -> frozenset[str]:
+        """All that a model's card may call its slide."""
+        return self.aliases | {self.slide}
 
     @property
     def group(self) -> str:
@@ -104,7 +111,10 @@ def find_fields(workspace: Workspace, paths: Sequence[Path], mpp: str | None = N
     for path in paths:
         folder = path.parent if path.name == DESCRIPTION else path
         if _subfolder(folder, _IMAGES).is_dir():
-            fields += dataset_fields(folder)
+            fields += [
+                replace(field, aliases=frozenset(workspace.fingerprints_of(field.slide)))
+                for field in dataset_fields(folder)
+            ]
         elif (folder / DESCRIPTION).exists() or holds_tiles(folder):
             fields += tile_fields(folder, mpp)
         else:
@@ -128,7 +138,9 @@ def slide_field(workspace: Workspace, path: Path, *, may_be_blank: bool = False)
         case = workspace.case_of(slide.fingerprint)
         model = workspace.model_of(slide)
         outlines = model.outlines if model else "territory"
-        return Field(path.name, open_review, slide.fingerprint, case, slide.is_synthetic, outlines)
+        aliases = frozenset(workspace.fingerprints_of(slide))
+        key, synthetic = slide.fingerprint, slide.is_synthetic
+        return Field(path.name, open_review, key, case, synthetic, outlines, aliases)
 
 
 def dataset_fields(folder: Path) -> list[Field]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_lacpattern.classes import PATTERNS, TUMOUR_CLASSES, Label
-from napari_lacpattern.training.overlay import Areas
+from napari_lacpattern.training.agreement import Areas
 
 NAMED_TUMOUR = [label for label in TUMOUR_CLASSES if label != Label.TUMOUR]
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.slide.pixel_size import parse_mpp
 
+RESNET_50 = "timm/resnet50.a1_in1k"
+
 
 @dataclass(frozen=True)
 class Options:

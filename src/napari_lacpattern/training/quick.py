@@ -9,9 +9,9 @@ import numpy as np
 
 from napari_lacpattern.classes import Label, has_patterns
 from napari_lacpattern.inference.analysis import FeatureSource
-from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder
-from napari_lacpattern.models.head import Head, fit_head
+from napari_lacpattern.models.kinds.dense import DenseNetwork
+from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER, Encoder
+from napari_lacpattern.models.kinds.head import Head, fit_head
 from napari_lacpattern.progress import Progress, silent, tracked
 from napari_lacpattern.review.examples import Examples, sample
 from napari_lacpattern.review.totals import classes_in, count

@@ -12,18 +12,19 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from napari_lacpattern.classes import CLASSES, Label
-from napari_lacpattern.errors import UserError, one_line
+from napari_lacpattern.errors import UserError, legible, one_line
 from napari_lacpattern.files import replacing, require_free_folder
 from napari_lacpattern.models.card import TrainingData
-from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.devices import choose_device
+from napari_lacpattern.models.kinds.dense import DenseNetwork
+from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER
 from napari_lacpattern.models.model import Model, load_model, scant_classes
+from napari_lacpattern.models.running.devices import choose_device
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.training import continuing, quick
 from napari_lacpattern.training.crops import Crops
 from napari_lacpattern.training.evaluation import Evaluation, evaluate
 from napari_lacpattern.training.fields import Field
-from napari_lacpattern.training.options import Options
+from napari_lacpattern.training.options import RESNET_50, Options
 from napari_lacpattern.training.split import (
     VALIDATION_SHARE,
     Split,
@@ -34,7 +35,7 @@ from napari_lacpattern.training.split import (
 )
 
 if TYPE_CHECKING:
-    from napari_lacpattern.training.loop.trainee import Trainee
+    from napari_lacpattern.training.loop.method import Method
 
 __all__ = ["CONTINUING", "RECIPES", "Options", "Recipe", "Training", "train"]
 
@@ -44,7 +45,7 @@ _TILES = "gertych:Gertych"
 @dataclass(frozen=True)
 class Recipe:
     summary: str
-    trainee: str | None = None
+    method: str | None = None
     """`module:class` in `loop`. It is given by name, as importing it imports torch."""
     holds_out_from_mm2: float = 0
     """With less labelled tissue than this, none can be spared for validation."""
@@ -60,10 +61,20 @@ RECIPES = {
     "deeplab": Recipe("Zhao's DeepLab v3 segmenter on ResNet-50; needs a GPU", "zhao:Zhao"),
 }
 CONTINUING = {
-    "quick": "A head on top of it; the fastest by far",
-    "finetune": "All of its weights",
+    "quick": "a head on top of it (seconds)",
+    "finetune": "all of its weights (minutes)",
 }
 """The recipes that can go on from a model, and what they then train."""
+
+
+def downloads_for(options: Options, current: Model | None) -> str | None:
+    """The pretrained weights that a training starts from, unless the user has named some."""
+    if options.start:
+        has_encoder = current and isinstance(current.networks[-1], DenseNetwork)
+        return None if has_encoder or options.recipe != "quick" else DEFAULT_ENCODER
+    return {"quick": DEFAULT_ENCODER, "finetune": DEFAULT_ENCODER, "deeplab": RESNET_50}.get(
+        options.recipe
+    )
 
 
 def train(
@@ -90,7 +101,7 @@ class Training:
         self.out, self.options, self.progress = out, options, progress
         if options.recipe not in RECIPES:
             raise UserError(f"recipe {options.recipe!r}: use one of {', '.join(RECIPES)}")
-        name = RECIPES[options.recipe].trainee
+        name = RECIPES[options.recipe].method
         if options.start and options.recipe not in CONTINUING:
             raise UserError(
                 f"{options.recipe} starts afresh; to go on from a model, use quick or finetune"
@@ -98,21 +109,21 @@ class Training:
         if options.start and name and (options.encoder or options.encoder_mpp):
             raise UserError(f"{options.start}: a model that is trained further keeps its encoder")
         if options.wsinfer and name != _TILES:
-            tiles = ", ".join(key for key, recipe in RECIPES.items() if recipe.trainee == _TILES)
+            tiles = ", ".join(key for key, recipe in RECIPES.items() if recipe.method == _TILES)
             raise UserError(f"{options.recipe}: WSInfer's format holds only tile models: {tiles}")
         require_free_folder(out)
         choose_device(options.device)
         self._unfinished = out.absolute().parent / f".{out.absolute().name}.unfinished"
         self._start: Model | None = None
-        self._trainee: Trainee | None = None
+        self._method: Method | None = None
         if options.start:
             self._start = load_model(options.start, device=options.device, progress=progress)
         if name and self._start:
-            from napari_lacpattern.training.loop.continued import trainee_for
+            from napari_lacpattern.training.loop.continued import method_for
 
-            self._trainee = trainee_for(self._start, options)
+            self._method = method_for(self._start, options)
         elif name:
-            self._trainee = resolve_name(f"napari_lacpattern.training.loop.{name}")(options)
+            self._method = resolve_name(f"napari_lacpattern.training.loop.{name}")(options)
 
     @property
     def known(self) -> tuple[Label, ...]:
@@ -135,8 +146,8 @@ class Training:
         """Train, and score on what was held out or, if nothing was, on the training data."""
         record: dict[str, Any] = {}
         save: Callable[..., None]
-        if trainee := self._trainee:
-            record, save = {"training": self._fit(trainee, split)}, trainee.save
+        if method := self._method:
+            record, save = {"training": self._fit(method, split)}, method.save
         elif self._start:
             save = continuing.Adjusted(
                 self._start, split.training, self.options, self.progress
@@ -161,15 +172,15 @@ class Training:
         gathered = quick.gather(fields, encoder, self.progress)
         return gathered, quick.fit(gathered, encoder)
 
-    def _fit(self, trainee: Trainee, split: Split) -> dict[str, Any]:
+    def _fit(self, method: Method, split: Split) -> dict[str, Any]:
         from napari_lacpattern.training.loop.run import fit
 
-        fields, cropping = split.training, trainee.cropping(split.classes)
+        fields, cropping = split.training, method.cropping(split.classes)
         if self._start:
             fields = continuing.holding(self._start, fields, self.progress)
         with _scratch(self._unfinished / "tissue") as folder:
             crops = Crops(fields, cropping, folder, self.progress, self.known)
-            return fit(trainee, crops, self._unfinished, self.progress)
+            return fit(method, crops, self._unfinished, self.progress)
 
     def _card(self, areas: Survey) -> dict[str, Any]:
         start, info = self._start, self._start.info if self._start else None
@@ -178,14 +189,15 @@ class Training:
         data = TrainingData(
             description=f"{len(areas)} labelled images or slides",
             sources=sorted(
-                {field.slide for field in areas} | (start.trained_on if start else set())
+                {name for field in areas for name in field.names}
+                | (start.trained_on if start else set())
             ),
             outlines=outlines.pop() if len(outlines) == 1 else "unknown",
             scant=scant_classes(labelled, info),
             synthetic=any(field.synthetic for field in areas) or bool(info and info.synthetic),
         )
         return {
-            "name": self.out.absolute().name,
+            "name": legible(self.out.absolute().name),
             "recipe": self.options.recipe,
             "data": data,
             "smallest_mm2": dict(info.smallest_mm2) if info else {},

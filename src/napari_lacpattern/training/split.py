@@ -69,7 +69,7 @@ def hold_out(
     for field, labels in classes.items():
         of_group[field.group].update(labels)
     holders = Counter(label for labels in of_group.values() for label in labels)
-    avoided = {field.group for field in classes if field.slide in avoid}
+    avoided = {field.group for field in classes if field.names & set(avoid)}
     order: list[str] = np.random.default_rng(seed).permutation(sorted(of_group)).tolist()
     order.sort(key=avoided.__contains__)
 

@@ -1,1 +1,1 @@
-"""The reader, layers and dock widgets: the only code that imports napari or Qt."""
+"""The window: the only code that imports napari or Qt. It shows the state of `app`."""

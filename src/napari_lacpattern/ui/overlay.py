@@ -14,11 +14,11 @@ import numpy as np
 from napari.layers import Image, Labels, Layer, Vectors
 from napari.utils import Colormap, DirectLabelColormap
 
+from napari_lacpattern.app.state import Selection
 from napari_lacpattern.classes import CLASSES, Label
 from napari_lacpattern.geometry import Box, Bytes, Patch, Point
 from napari_lacpattern.inference.cells import LABEL_BITS, STATE_BITS, State
 from napari_lacpattern.review.review import Review
-from napari_lacpattern.review.second_look import Proposal
 from napari_lacpattern.ui import view
 from napari_lacpattern.ui.lazy_levels import PIXELS_A_CELL, levels, sampled, sampled_patch
 
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from napari import Viewer
 
 REVIEW = "lacpattern_review"
-DEFAULT_OPACITY = 0.4
 
 # Values of the marks layer. Below them lie the class ids, for a stroke that is being drawn.
 _WAITING, _UNREAD, _PROVISIONAL, _CORRECTED, _DARK, _LIGHT, _ERASING = range(16, 23)
@@ -47,15 +46,14 @@ _HATCH_PX = 12
 class Overlay:
     def __init__(self, viewer: Viewer, review: Review) -> None:
         self.viewer, self.review = viewer, review
-        self.selection: Patch | None = None
-        self.proposal: Proposal | None = None
+        self._selection: Selection | None = None
         self.stroke: tuple[Patch, Label | None] | None = None
         """What the brush, or with no class the eraser, has covered so far."""
         self._closeness = np.zeros((1, 1), np.uint8)
         self.classes = self._raster(
             Labels, "Growth patterns", self._render_classes, metadata={REVIEW: weakref.ref(review)}
         )
-        self.classes.opacity = DEFAULT_OPACITY
+        self._isolated: Label | None = Label.UNLABELLED
         self.isolate(None)
         colours = {label.value: _rgba(label, 0.6) for label in CLASSES} | _MARK_COLOURS
         self.marks = self._raster(
@@ -107,11 +105,27 @@ class Overlay:
     def refresh_marks(self) -> None:
         self.marks.refresh(extent=False, thumbnail=False)
 
+    def end_stroke(self, stroke: object) -> None:
+        if self.stroke is stroke:
+            self.stroke = None
+            self.refresh_marks()
+
+    def select(self, selection: Selection | None) -> None:
+        before, self._selection = self._selection, selection
+        has_preview = any(each and each.proposal for each in (before, selection))
+        if selection is not before:
+            (self.refresh if has_preview else self.refresh_marks)()
+
+    def set_style(self, opacity: float, outlines: bool) -> None:
+        self.classes.opacity = 1 if outlines else opacity
+        if self.classes.contour != 2 * outlines:
+            self.classes.contour = 2 * outlines
+
     def isolate(self, only: Label | None) -> None:
         """Show one class alone, or all."""
-        self.isolated = only
-        shown = [only] if only else CLASSES
-        self.classes.colormap = _colormap({label.value: _rgba(label, 1) for label in shown})
+        if only is not self._isolated:
+            self._isolated, shown = only, [only] if only else CLASSES
+            self.classes.colormap = _colormap({label.value: _rgba(label, 1) for label in shown})
 
     def show_uncertainty(self, closeness: Bytes | None) -> None:
         self._closeness = np.zeros((1, 1), np.uint8) if closeness is None else closeness
@@ -163,7 +177,7 @@ class Overlay:
 
     def _render_classes(self, box: Box, step: float) -> Bytes:
         labels = sampled(self.review.cells, self.review.grid.box, box, step) & LABEL_BITS
-        if proposal := self.proposal:
+        if self._selection and (proposal := self._selection.proposal):
             proposed = sampled(proposal.labels, proposal.patch.box, box, step)
             np.copyto(labels, proposed, where=proposed > 0)
         return labels
@@ -178,8 +192,8 @@ class Overlay:
         if self.stroke:
             patch, label = self.stroke
             marks[sampled_patch(patch, wider, step)] = label or _ERASING
-        if self.selection:
-            edge = _outline(sampled_patch(self.selection, wider, step), 2)
+        if self._selection:
+            edge = _outline(sampled_patch(self._selection.patch, wider, step), 2)
             marks[edge] = np.where(stripes[edge] < _HATCH_PX // 2, _DARK, _LIGHT)
         return marks[1:-1, 1:-1]
 

@@ -4,16 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from napari_lacpattern.slide.slide import Slide
+from typing import Any
 
 LayerData = tuple[Any, ...]
 Read = Callable[[str], list[LayerData]]
-
-SLIDE_PATH = "lacpattern_slide"
-"""The key of an image layer's metadata that marks it as a slide."""
 
 
 def slide_reader(path: str | list[str]) -> Read | None:
@@ -24,28 +18,11 @@ def slide_reader(path: str | list[str]) -> Read | None:
 
 def read_slide(path: str | Path) -> list[LayerData]:
     from napari_lacpattern.slide.slide import Slide
+    from napari_lacpattern.ui.slide_layer import slide_layer
 
     layer = slide_layer(Slide(path))
-    _with_dock(lambda dock: None)
+    _with_dock(lambda bench: None)
     return [layer]
-
-
-def slide_layer(slide: Slide) -> LayerData:
-    from napari_lacpattern.slide.pyramid import pyramid
-    from napari_lacpattern.ui.view import placement
-
-    levels = pyramid(slide)
-    options = {
-        "name": slide.path.name,
-        "rgb": True,
-        "multiscale": True,
-        "contrast_limits": (0, 255),
-        "interpolation2d": "linear",
-        "cache": False,  # The pyramid has its own; napari's grows to a quarter of the memory.
-        "metadata": {SLIDE_PATH: str(slide.path)},
-        **placement(slide.mpp),
-    }
-    return levels, options, "image"
 
 
 def annotation_reader(path: str | list[str]) -> Read | None:
@@ -55,7 +32,9 @@ def annotation_reader(path: str | list[str]) -> Read | None:
 
 
 def _read_annotations(path: str) -> list[LayerData]:
-    _with_dock(lambda dock: dock.files.import_annotations(Path(path)))
+    from napari_lacpattern.app.commands.files import import_annotations
+
+    _with_dock(lambda bench: bench.link.send(import_annotations, Path(path)))
     return [(None,)]  # napari's way to say that all went well, and that there is no new layer.
 
 
@@ -66,6 +45,6 @@ def _with_dock(then: Callable[[Any], None]) -> None:
     if (viewer := napari.current_viewer()) is not None:
         from qtpy.QtCore import QTimer
 
-        from napari_lacpattern.ui.app import open_dock
+        from napari_lacpattern.ui.window import open_dock
 
-        QTimer.singleShot(0, lambda: then(open_dock(viewer)))
+        QTimer.singleShot(0, lambda: then(open_dock(viewer).bench))

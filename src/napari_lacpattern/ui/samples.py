@@ -14,14 +14,15 @@ def synthetic_sample() -> list[LayerData]:
 def tcga_sample() -> list[LayerData]:
     """The download runs in the dock, with progress and Cancel, and then opens there."""
     import napari
+    from qtpy.QtCore import QTimer
 
+    from napari_lacpattern.app.commands.cases import open_tcga_sample
     from napari_lacpattern.tcga import NAME, fetch_tcga_slide
-    from napari_lacpattern.ui.app import open_dock
+    from napari_lacpattern.ui.window import open_dock
 
     if (viewer := napari.current_viewer()) is None:
         return read_slide(fetch_tcga_slide())
-    session = open_dock(viewer).session
-    session.tasks.start("Downloading", fetch_tcga_slide, lambda path: session.open([path]))
+    open_dock(viewer).bench.link.send(open_tcga_sample)
     # napari insists on a layer, so it is given one that is gone before anything is drawn.
-    session.tasks.on_ui_thread(lambda: viewer.layers.remove(NAME))
+    QTimer.singleShot(0, lambda: viewer.layers.remove(NAME))
     return [([], {"name": NAME}, "points")]

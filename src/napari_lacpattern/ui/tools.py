@@ -5,16 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from enum import Enum
+from functools import partial
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QObject, Signal
+from psygnal import Signal
+from superqt.utils import qthrottled
 
+from napari_lacpattern.app.commands import cases, editing, evidence
 from napari_lacpattern.geometry import Point
 from napari_lacpattern.ui import view
-from napari_lacpattern.ui.editor import Editor
-from napari_lacpattern.ui.session import Session
+from napari_lacpattern.ui.layers import Layers
 
+_HOVER_MS = 30
 _CLICK_PX = 5
 _BRUSH_PX = (8, 200)
 
@@ -28,13 +31,13 @@ class Tool(Enum):
     RULER = "Ruler"
 
 
-class Tools(QObject):
+class Tools:
     chosen = Signal()
-    hovered = Signal(tuple)
+    measuring = Signal(str)
 
-    def __init__(self, session: Session, editor: Editor) -> None:
-        super().__init__()
-        self._session, self._editor, self._viewer = session, editor, session.viewer
+    def __init__(self, layers: Layers) -> None:
+        self._layers, self._link, self._viewer = layers, layers.link, layers.viewer
+        self._hover = qthrottled(lambda point: self._link.send(evidence.hover, point), _HOVER_MS)
         self.tool = Tool.SELECT
         self.brush_px = 40
         """Its width on the screen, at any zoom."""
@@ -45,15 +48,14 @@ class Tools(QObject):
         self._viewer.mouse_move_callbacks.append(self._on_move)
         # napari resets the cursor and panning whenever another layer becomes active.
         self._viewer.layers.selection.events.active.connect(self._apply, position="last")
-        session.slide_changed.connect(self.cancel)
-        session.slide_changed.connect(self._apply)
+        self._link.watch(self._on_slide, "review")
         self._build_brush_circle()
 
     def use(self, tool: Tool) -> None:
         self.tool = tool
         self.cancel()
         if tool not in (Tool.SELECT, Tool.LASSO):
-            self._editor.select(None)
+            self._link.send(editing.select, None)
         self._apply()
         self.chosen.emit()
 
@@ -69,11 +71,14 @@ class Tools(QObject):
         self._apply()
 
     def close_outline(self) -> None:
-        outline, review = self._outline, self._session.review
+        outline, review = self._outline, self._link.state.review
         self.cancel()
         if review and len(outline) >= 3:
             patch = review.grid.polygon(outline)
-            (self._editor.select if self.tool is Tool.LASSO else self._editor.paint)(patch)
+            if self.tool is Tool.LASSO:
+                self._link.send(editing.lasso, review, patch)
+            else:
+                self._link.send(editing.paint, review, patch)
 
     def cancel(self) -> None:
         self._outline = []
@@ -87,7 +92,12 @@ class Tools(QObject):
 
     @property
     def _draws(self) -> bool:
-        return self.tool is not Tool.SELECT and not self._panning and bool(self._session.review)
+        return self.tool is not Tool.SELECT and not self._panning and bool(self._layers.overlay)
+
+    def _on_slide(self, state: object) -> None:
+        self._hover.cancel()
+        self.cancel()
+        self._apply()
 
     def _build_brush_circle(self) -> None:
         """napari does so when the circle is first shown, which would stall the first stroke."""
@@ -108,30 +118,26 @@ class Tools(QObject):
 
     def _on_move(self, viewer: Any, event: Any) -> None:
         if not event.is_dragging:
-            self.hovered.emit(view.to_point(event.position))
+            self._hover(view.to_point(event.position))
             if self._outline:
                 self._draw([*self._outline, view.to_point(event.position)])
 
     def _on_double_click(self, viewer: Any, event: Any) -> None:
-        with self._session.tasks.guarded():
-            self.close_outline()
+        self.close_outline()
 
     def _on_drag(self, viewer: Any, event: Any) -> Iterator[None]:
         """napari calls this at the press, and resumes it at each move and at the release."""
-        if self._session.review is None or "Alt" in event.modifiers:
+        if self._layers.overlay is None or "Alt" in event.modifiers:
             return
-        with self._session.tasks.guarded():
-            if self._draws and event.button != 1:
-                yield from self._pan(event)
-            elif self._draws:
-                gestures = {
-                    Tool.BRUSH: self._brush,
-                    Tool.ERASER: self._brush,
-                    Tool.RULER: self._ruler,
-                }
-                yield from gestures.get(self.tool, self._trace)(event)
-            elif event.button == 1 and not self._panning:
-                yield from self._click(event)
+        if self._draws and event.button != 1:
+            yield from self._pan(event)
+        elif self._draws:
+            if self.tool is not Tool.RULER:
+                self._layers.show_map(True)
+            gestures = {Tool.BRUSH: self._brush, Tool.ERASER: self._brush, Tool.RULER: self._ruler}
+            yield from gestures.get(self.tool, self._trace)(event)
+        elif event.button == 1 and not self._panning:
+            yield from self._click(event)
 
     def _click(self, event: Any) -> Iterator[None]:
         start, point = np.array(event.pos), view.to_point(event.position)
@@ -141,7 +147,7 @@ class Tools(QObject):
                 return
             yield
         if math.dist(start, event.pos) <= _CLICK_PX:
-            self._editor.select_region(point)
+            self._link.send(editing.select_region, point)
 
     def _pan(self, event: Any) -> Iterator[None]:
         camera = self._viewer.scene.camera
@@ -163,20 +169,20 @@ class Tools(QObject):
             yield
 
     def _brush(self, event: Any) -> Iterator[None]:
-        overlay = self._session.overlay
+        overlay = self._layers.overlay
         assert overlay is not None
         erases, points = self.tool is Tool.ERASER, list[Point]()
         radius = self.brush_px / 2 * view.um_per_screen_px(self._viewer)
         stroke = overlay.review.grid.stroke
         try:
             for _ in self._path(event, points):
-                overlay.stroke = stroke(points, radius), None if erases else self._editor.label
+                overlay.stroke = stroke(points, radius), None if erases else self._link.state.label
                 overlay.refresh_marks()
                 yield
+            self._link.send(editing.paint, overlay.review, stroke(points, radius), erase=erases)
         finally:
-            overlay.stroke = None
-        if overlay is self._session.overlay:
-            (self._editor.erase if erases else self._editor.paint)(stroke(points, radius))
+            # It stays on show until it has been applied, which a slow disk can delay.
+            self._link.afterwards(partial(overlay.end_stroke, overlay.stroke))
 
     def _trace(self, event: Any) -> Iterator[None]:
         """One drag is a whole outline. Clicks add corners, until the outline is closed."""
@@ -196,13 +202,12 @@ class Tools(QObject):
         points: list[Point] = []
         for _ in self._path(event, points):
             self._draw([points[0], points[-1]])
-            self._session.said.emit(f"{math.dist(points[0], points[-1]) / 1000:.1f} mm")
+            self.measuring.emit(f"{math.dist(points[0], points[-1]) / 1000:.1f} mm")
             yield
         self._draw([points[0], points[-1]])
         if mm := round(math.dist(points[0], points[-1]) / 1000, 1):
-            keep = {"Use as invasive size": lambda: self._session.state(invasive_size_mm=mm)}
-            self._editor.asked.emit(f"{mm} mm", keep)
+            self._link.send(cases.measure, points[0], points[-1], mm)
 
     def _draw(self, points: list[Point]) -> None:
-        if self._session.overlay:
-            self._session.overlay.draw_line(points)
+        if self._layers.overlay:
+            self._layers.overlay.draw_line(points)

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_lacpattern.models import anorak_layers as table
+from napari_lacpattern.models.kinds import anorak_layers as table
 from napari_lacpattern.models.nets.common import Normalise, Probabilities
 
 _CELLS = table.WINDOW_PX // table.CELL_PX

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_lacpattern.classes import Label
-from napari_lacpattern.models.encoder import CONTEXT
-from napari_lacpattern.models.head import Head
+from napari_lacpattern.models.kinds.encoder import CONTEXT
+from napari_lacpattern.models.kinds.head import Head
 from napari_lacpattern.models.nets.encoder import CellFeatures
 
 

@@ -14,9 +14,13 @@ from timm.models import is_model_in_modules
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_lacpattern.models.answers import NOT_A_NUMBER
-from napari_lacpattern.models.encoder_weights import GIGAPATH_FLASH, Shapes, is_plain_transformer
+from napari_lacpattern.models.fetching.encoder_weights import (
+    GIGAPATH_FLASH,
+    Shapes,
+    is_plain_transformer,
+)
 from napari_lacpattern.models.nets.common import Normalise
+from napari_lacpattern.models.running.answers import NOT_A_NUMBER
 
 _STAGES = 4
 _DINOV2_HEAD = 64  # The width of each head in the family that has SwiGLU, such as UNI2-h.

@@ -7,6 +7,7 @@ import io
 from collections.abc import Mapping, Sequence
 
 from napari_lacpattern.classes import CLASSES, PATTERNS, Label
+from napari_lacpattern.errors import legible
 from napari_lacpattern.report import wording
 from napari_lacpattern.report.report import Report, make_report, measured_percent
 
@@ -53,7 +54,7 @@ def csv_bytes(rows: Sequence[Mapping[str, object]]) -> bytes:
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows[::-1] for key in row)))
     writer.writeheader()
     writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
-    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel garbles "Müller".
+    return legible(text.getvalue()).encode("utf-8-sig")  # Without the mark, Excel garbles "ü".
 
 
 def _areas(areas: Mapping[Label, float]) -> dict[str, object]:

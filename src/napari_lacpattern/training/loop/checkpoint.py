@@ -13,7 +13,7 @@ from torch import Tensor, empty_like, nn
 from torch.optim import Optimizer
 
 from napari_lacpattern.files import replacing
-from napari_lacpattern.training.loop.trainee import save_weights
+from napari_lacpattern.training.loop.method import save_weights
 
 log = logging.getLogger(__name__)
 

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Bytes
-from napari_lacpattern.models import anorak, anorak_layers, segmenter, trained_tile
 from napari_lacpattern.models.card import Card
-from napari_lacpattern.models.dense import DenseNetwork
+from napari_lacpattern.models.kinds import anorak, anorak_layers, segmenter, trained_tile
+from napari_lacpattern.models.kinds.dense import DenseNetwork
 from napari_lacpattern.models.model import Model
 from napari_lacpattern.models.nets.anorak import Anorak
 from napari_lacpattern.models.nets.deeplab import DeepLab
@@ -27,7 +27,7 @@ from napari_lacpattern.progress import Progress
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.training.crops import Cropping, Crops
 from napari_lacpattern.training.loop import finetune
-from napari_lacpattern.training.loop.trainee import Trainee, save_weights
+from napari_lacpattern.training.loop.method import Method, save_weights
 from napari_lacpattern.training.options import Options
 
 RATE = 1e-4
@@ -48,7 +48,7 @@ class _AsWhenMapping(nn.Module):
         return logits
 
 
-class Continued(Trainee):
+class Continued(Method):
     """Of a model with a head on top, the base is trained, and takes over the head's answers."""
 
     module: _AsWhenMapping
@@ -177,7 +177,7 @@ _BY_KIND: dict[str, Any] = {
 }
 
 
-def trainee_for(start: Model, options: Options) -> Trainee:
+def method_for(start: Model, options: Options) -> Method:
     base = start
     while len(base.networks) > 1:
         base = base.without_head()
@@ -185,8 +185,8 @@ def trainee_for(start: Model, options: Options) -> Trainee:
         raise UserError(
             f"{start.name}: TorchScript cannot be trained further; use the quick recipe"
         )
-    trainee: Trainee = _BY_KIND[base.cards[0].kind](options, base)
-    return trainee
+    method: Method = _BY_KIND[base.cards[0].kind](options, base)
+    return method
 
 
 def _rows_for(classes: Sequence[Label], known: Sequence[Label], rows: Tensor) -> Tensor:

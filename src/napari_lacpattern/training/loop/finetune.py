@@ -15,16 +15,16 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import gaussian_blur
 
 from napari_lacpattern.classes import Label, has_patterns
-from napari_lacpattern.models.blueprint import Blueprint
-from napari_lacpattern.models.dense import DenseNetwork
-from napari_lacpattern.models.encoder import DEFAULT_ENCODER, Encoder, EncoderSettings
-from napari_lacpattern.models.head import Head
+from napari_lacpattern.models.kinds.dense import DenseNetwork
+from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER, Encoder, EncoderSettings
+from napari_lacpattern.models.kinds.head import Head
 from napari_lacpattern.models.nets.dense import DenseClassifier
 from napari_lacpattern.models.nets.encoder import CellFeatures
+from napari_lacpattern.models.running.blueprint import Blueprint
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.training import quick
 from napari_lacpattern.training.crops import Cropping, Crops
-from napari_lacpattern.training.loop.trainee import Trainee, save_weights
+from napari_lacpattern.training.loop.method import Method, save_weights
 from napari_lacpattern.training.options import Options
 
 CROP_CELLS = 12
@@ -39,7 +39,7 @@ NOISE = 6
 _CLOSE_UP = {"mpp": 1.0, "stride": 8, "cell_px": 8, "block_cells": 80, "margin_cells": 8}
 
 
-class Finetune(Trainee):
+class Finetune(Method):
     module: DenseClassifier
     epochs = 120
     most_crops = 32_000

@@ -14,15 +14,15 @@ from torch import Tensor
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.models import wsinfer
 from napari_lacpattern.models.card import Card
+from napari_lacpattern.models.kinds import wsinfer
+from napari_lacpattern.models.kinds.trained_tile import WEIGHTS
 from napari_lacpattern.models.nets.colour import Reinhard
 from napari_lacpattern.models.nets.gertych import TileClassifier, save_torchscript
 from napari_lacpattern.models.nets.imagenet import start_from
-from napari_lacpattern.models.trained_tile import WEIGHTS
 from napari_lacpattern.progress import Progress, tracked
 from napari_lacpattern.training.crops import Cropping, Crops
-from napari_lacpattern.training.loop.trainee import Trainee, find_weights, save_weights
+from napari_lacpattern.training.loop.method import Method, find_weights, save_weights
 from napari_lacpattern.training.options import Options
 
 TILE_UM = 300
@@ -54,7 +54,7 @@ _SCHEDULES = {
 }
 
 
-class Gertych(Trainee):
+class Gertych(Method):
     module: TileClassifier
     cpu_batch, gpu_batch = 16, 64
 

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from napari_lacpattern.errors import one_line
 from napari_lacpattern.geometry import Bytes, Floats
-from napari_lacpattern.models.devices import turn_on
-from napari_lacpattern.models.notices import say
+from napari_lacpattern.models.running.devices import turn_on
+from napari_lacpattern.models.running.notices import say
 from napari_lacpattern.training.crops import Crops
 
 _CROPS = 4

@@ -12,16 +12,15 @@ from torchvision.transforms import v2
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.models.card import Card
+from napari_lacpattern.models.kinds.segmenter import STRIDE, WEIGHTS, SegmenterSettings
 from napari_lacpattern.models.nets.deeplab import DeepLab
 from napari_lacpattern.models.nets.imagenet import start_from
-from napari_lacpattern.models.segmenter import STRIDE, WEIGHTS, SegmenterSettings
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.training.crops import Cropping, Crops
-from napari_lacpattern.training.loop.trainee import Trainee, find_weights, save_weights
-from napari_lacpattern.training.options import Options
+from napari_lacpattern.training.loop.method import Method, find_weights, save_weights
+from napari_lacpattern.training.options import RESNET_50, Options
 
 CROPPING = Cropping(0.30, 320, STRIDE, any_angle=True)
-BACKBONE = "timm/resnet50.a1_in1k"
 
 _JITTER = v2.Compose(
     [
@@ -31,14 +30,14 @@ _JITTER = v2.Compose(
 )
 
 
-class Zhao(Trainee):
+class Zhao(Method):
     settings = SegmenterSettings()
     epochs = 25
     cpu_batch, gpu_batch = 4, 32
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        self._start = find_weights(options.encoder or BACKBONE)
+        self._start = find_weights(options.encoder or RESNET_50)
 
     def cropping(self, classes: Collection[Label]) -> Cropping:
         return CROPPING

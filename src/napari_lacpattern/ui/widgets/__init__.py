@@ -1,1 +1,1 @@
-"""The dock and its panels. They show a `Session` and call its actions, and hold no state."""
+"""The dock and its panels. Each shows some fields of the state, and sends commands."""

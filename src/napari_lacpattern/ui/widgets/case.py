@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Sequence
-from pathlib import Path
 
-from magicgui.widgets import ComboBox
 from PIL import Image
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem
 
-from napari_lacpattern.errors import UserError
+from napari_lacpattern.app.commands import cases
+from napari_lacpattern.app.state import State
+from napari_lacpattern.errors import legible
 from napari_lacpattern.report import wording
-from napari_lacpattern.report.case import MAX_NAME, Case
-from napari_lacpattern.report.signing import versions
+from napari_lacpattern.report.case import MAX_NAME
 from napari_lacpattern.ui.widgets import dialogs
 from napari_lacpattern.ui.widgets.parts import Panel, column, row, text
 from napari_lacpattern.ui.workbench import Workbench
@@ -26,7 +24,7 @@ class CasePanel(Panel):
         super().__init__(bench)
         self.name = QLineEdit()
         self.name.setMaxLength(MAX_NAME)
-        self.name.editingFinished.connect(self.guarded(self._rename))
+        self.name.editingFinished.connect(lambda: self.send(cases.rename, self.name.text()))
         self.slides = QListWidget()
         self.slides.setIconSize(QSize(72, 54))
         self.slides.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -37,100 +35,65 @@ class CasePanel(Panel):
         )
         self.slides.itemClicked.connect(self._on_click)
         self._pictures: dict[int, Image.Image | None] = {}
-        self.add = self.button(
-            "Add slides…", lambda: self.add_paths(dialogs.slides(self, "Add slides"))
-        )
+        self.relink = self.button("Find its file…", self._relink, "For a slide that has moved")
         self.setLayout(
             column(
-                row(QLabel("Name"), self.name, self.button("Other cases…", self._open_other)),
+                row(QLabel("Name"), self.name, self.command("Other cases…", cases.choose_case)),
                 text("The ticked slides are pooled as one tumour. Click a slide to see it."),
                 self.slides,
+                row(self.action("previous_slide"), self.action("next_slide"), self.relink),
                 row(
-                    self.command("previous_slide", "Previous", "Show the previous slide"),
-                    self.command("next_slide", "Next", "Show the next slide"),
-                ),
-                row(
-                    self.add,
+                    self.button("Add slides…", self._add_slides),
                     self.button("Add folder…", self._add_folder),
-                    self.button("Remove", self._remove, "Take the slide out; its corrections stay"),
+                    self.command(
+                        "Remove", cases.remove, "Take the slide out; its corrections stay"
+                    ),
                 ),
             )
         )
-        self.session.report_changed.connect(self._update)
-        self.session.slide_changed.connect(self._update)
-        self._update()
+        self.watch(self._show, "report", "summaries", "member", "slide", "jobs", when_visible=True)
 
-    def add_paths(self, paths: Sequence[Path]) -> None:
-        case = self.session.case
-
-        def added(_: None) -> None:
-            if not case.name and case.members:
-                case.rename(case.members[0].path.stem)
-            self.session.case_edited()
-
-        if paths:
-            self.session.tasks.start("Adding slides", lambda _: case.add(paths), added)
-
-    def _update(self) -> None:
-        session = self.session
+    def _show(self, state: State) -> None:
         if not self.name.hasFocus():
-            self.name.setText(session.case.name)
-        if self.slides.count() != len(session.report.slides):
+            self.name.setText(state.report.case)
+        if self.slides.count() != len(state.members):
             self.slides.clear()
-            self.slides.addItems([""] * len(session.report.slides))
+            self.slides.addItems([""] * len(state.members))
             self._pictures.clear()
-        for index, (member, slide) in enumerate(
-            zip(session.case.members, session.report.slides, strict=False)
-        ):
-            item = self.slides.item(index)
+        self.relink.setVisible(state.member is not None and state.slide is None and not state.jobs)
+        for index, (member, summary) in enumerate(zip(state.members, state.summaries, strict=True)):
+            item, slide, picture = self.slides.item(index), summary.measures, summary.thumbnail
             assert item is not None
             detail = slide.problem or f"{slide.tissue_mm2:.1f} mm² of tissue"
-            item.setText(f"{slide.name}\n{slide.state.capitalize()}: {detail}")
-            item.setToolTip(
-                f"<p>{html.escape(str(member.path))}<br>{html.escape(wording.slide_line(slide))}"
-            )
+            detail += "".join(f"; not read: {part}" for part in slide.left_out)
+            item.setText(legible(f"{slide.name}\n{slide.state.capitalize()}: {detail}"))
+            tip = map(html.escape, [str(member.path), wording.slide_line(slide)])
+            item.setToolTip(legible(f"<p>{'<br>'.join(tip)}"))
             item.setCheckState(Qt.CheckState.Checked if slide.included else Qt.CheckState.Unchecked)
-            item.setSelected(session.member is not None and member.key == session.member.key)
-            picture = session.summaries[member].thumbnail
+            item.setSelected(state.member is not None and member.key == state.member.key)
             if index not in self._pictures or self._pictures[index] is not picture:
                 self._pictures[index] = picture
                 item.setIcon(_icon(picture or Image.new("RGB", (72, 54), "grey")))
 
     def _on_click(self, item: QListWidgetItem) -> None:
-        session, member = self.session, self.session.case.members[self.slides.row(item)]
+        state, member = self.state, self.state.members[self.slides.row(item)]
         included = item.checkState() == Qt.CheckState.Checked
-        with session.tasks.guarded():
-            if included != member.included:
-                session.case.include(member.key, included)
-                session.case_edited()
-            elif not (session.review and session.member and session.member.key == member.key):
-                session.show(member)
+        if included != member.included:
+            self.send(cases.include, member, included)
+        elif not (state.review and state.member and state.member.key == member.key):
+            self.send(cases.show, member)
 
-    def _rename(self) -> None:
-        if self.name.text() != self.session.case.name:
-            self.session.case.rename(self.name.text())
-            self.session.redraw()
+    def _add_slides(self) -> None:
+        if paths := dialogs.slides(self, "Add slides"):
+            self.send(cases.add, paths)
 
     def _add_folder(self) -> None:
         if folder := dialogs.existing_folder(self, "Add a folder of slides"):
-            self.add_paths([folder])
+            self.send(cases.add, [folder])
 
-    def _remove(self) -> None:
-        if self.session.member:
-            self.session.case.remove(self.session.member.key)
-            self.session.case_edited()
-
-    def _open_other(self) -> None:
-        cases = Case.all(self.session.workspace)
-        if not cases:
-            raise UserError("There are no saved cases yet")
-        choices = [
-            (f"{n}. {c.name}: {len(c.members)} slides{', signed' * bool(versions(c))}", c)
-            for n, c in enumerate(cases, 1)
-        ]
-        field = ComboBox(label="Case", choices=choices)
-        if chosen := dialogs.form(self, "Open a case", "Newest first.", [field], "Open"):
-            self.session.open_case(chosen[0])
+    def _relink(self) -> None:
+        if path := dialogs.existing_file(self, "Where is this slide now?", "All files (*)"):
+            self.send(cases.relink, path)
 
 
 def _icon(picture: Image.Image) -> QIcon:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import html
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import Container, Widget
+from magicgui.widgets import ComboBox, Container, LineEdit, Widget
 from qtpy.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -17,7 +18,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_lacpattern.errors import UserError
+from napari_lacpattern.app.state import Form, Question
 from napari_lacpattern.slide.formats import READERS
 from napari_lacpattern.ui.widgets.parts import column, text
 
@@ -49,16 +50,9 @@ def new_file(
     path, kind = Path(name), filters.get(chosen, next(iter(kinds)))
     if kinds[kind] and path.suffix.lower() not in kinds.values():
         path = Path(name + kinds[kind])
-        if path.exists():  # The dialog has not asked about this name.
-            raise UserError(f"{path}: already exists; type the whole name to replace it")
     elif kinds[kind] != path.suffix.lower():
         kind = next((k for k, suffix in kinds.items() if suffix == path.suffix.lower()), kind)
     return path, kind
-
-
-def new_folder(parent: QWidget, title: str, stem: str) -> Path | None:
-    chosen = new_file(parent, title, stem, {"New folder": ""})
-    return chosen[0] if chosen else None
 
 
 def typed(parent: QWidget, title: str, question: str, default: str = "") -> str | None:
@@ -66,22 +60,37 @@ def typed(parent: QWidget, title: str, question: str, default: str = "") -> str 
     return answer.strip() or None if accepted else None
 
 
-def form(
-    parent: QWidget, title: str, words: str, fields: Sequence[Widget], verb: str
-) -> list[Any] | None:
-    """The fields' values, or None if the user cancels."""
+def fill_in(parent: QWidget, form: Form) -> list[Any] | None:
+    """The answers, or None if the user cancels."""
+    answers = _ask(parent, form) if form.questions else []
+    if answers is None or form.save_as is None:
+        return answers
+    chosen = new_file(parent, form.title, form.save_as, form.kinds)
+    return [*answers, *chosen] if chosen else None
+
+
+def _ask(parent: QWidget, form: Form) -> list[Any] | None:
     dialog = QDialog(parent)
-    dialog.setWindowTitle(title)
+    dialog.setWindowTitle(form.title)
     dialog.setMinimumWidth(440)
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-    buttons.addButton(go := QPushButton(verb), QDialogButtonBox.ButtonRole.AcceptRole)
+    buttons.addButton(go := QPushButton(form.verb), QDialogButtonBox.ButtonRole.AcceptRole)
     go.setDefault(True)
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
-    container: Any = Container(widgets=fields)
-    layout = column(text(words), container.native, buttons)
+    container: Any = Container(widgets=list(map(_field, form.questions)))
+    layout = column(text(form.words), container.native, buttons)
     layout.setContentsMargins(12, 12, 12, 12)
     dialog.setLayout(layout)
-    values = [field.value for field in container] if dialog.exec() else None
+    is_accepted = dialog.exec()
+    pairs = zip(form.questions, container, strict=True)
+    answers = [q.choices[field.value] if q.choices else field.value for q, field in pairs]
     dialog.deleteLater()
-    return values
+    return answers if is_accepted else None
+
+
+def _field(question: Question) -> Widget:
+    label = f"<span>{html.escape(question.label)}</span>"
+    if question.choices:
+        return ComboBox(label=label, choices=list(question.choices))
+    return LineEdit(label=label, value=question.default)

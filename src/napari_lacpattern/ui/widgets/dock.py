@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import napari
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtWidgets import QComboBox, QFrame, QMessageBox, QScrollArea, QTabWidget, QWidget
 
+from napari_lacpattern.app.commands import cases
+from napari_lacpattern.app.state import Form, State
 from napari_lacpattern.ui.tools import Tool
+from napari_lacpattern.ui.widgets import dialogs
 from napari_lacpattern.ui.widgets.activity import ActivityPanel
 from napari_lacpattern.ui.widgets.case import CasePanel
 from napari_lacpattern.ui.widgets.correct import CorrectPanel
 from napari_lacpattern.ui.widgets.header import HeaderPanel
+from napari_lacpattern.ui.widgets.models import ModelOffer
 from napari_lacpattern.ui.widgets.parts import column
 from napari_lacpattern.ui.widgets.result import ResultPanel
 from napari_lacpattern.ui.widgets.training import TrainingPanel
@@ -25,7 +30,7 @@ class ReviewDock(QWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.bench = bench = Workbench.of(napari_viewer)
-        self.session = bench.session
+        self.offer = ModelOffer(bench)
         self.header = HeaderPanel(bench)
         self.correct = CorrectPanel(bench)
         self.case = CasePanel(bench)
@@ -42,14 +47,29 @@ class ReviewDock(QWidget):
         }
         for title, panel in panels.items():
             self.tabs.addTab(_scrolling(panel), title)
-        layout = column(self.header, self.tabs, self.activity)
+        layout = column(self.header, self.offer, self.tabs, self.activity)
         layout.setContentsMargins(4, 0, 4, 0)
         layout.setStretch(1, 1)
+        layout.setStretch(2, 1)
         self.setLayout(layout)
         self.setMinimumWidth(WIDTH_PX)
         for box in self.findChildren(QComboBox):
             box.installEventFilter(self)
         self.setStyleSheet("QPushButton { padding: 3px 4px; } QTabWidget::pane { padding: 4px; }")
+        bench.link.watch(self._show_offer, "offers_models", owner=self)
+        bench.link.changed.connect(self._on_form)
+
+    def _show_offer(self, state: State) -> None:
+        self.offer.setVisible(state.offers_models)
+        self.tabs.setVisible(not state.offers_models)
+
+    def _on_form(self, before: State, now: State) -> None:
+        def ask(form: Form) -> None:
+            if (answers := dialogs.fill_in(self, form)) is not None:
+                self.bench.link.send(cases.submit, form, answers)
+
+        if now.form and now.form is not before.form:
+            QTimer.singleShot(0, partial(ask, now.form))  # Once the other panels are up to date.
 
     @property
     def main_window(self) -> QWidget:
@@ -77,12 +97,12 @@ class _WindowGuard(QObject):
 
     def __init__(self, window: QWidget, bench: Workbench) -> None:
         super().__init__(window)
-        self._database = bench.session.workspace.database
+        self._link = bench.link
         window.installEventFilter(self)
         window.destroyed.connect(bench.close)
 
     def eventFilter(self, window: Any, event: Any) -> bool:  # noqa: N802
-        if event.type() != QEvent.Type.Close or not self._database.has_unsaved:
+        if event.type() != QEvent.Type.Close or not self._link.state.unsaved:
             return False
         buttons = QMessageBox.StandardButton
         question = "Some corrections could not be saved. If you close now, they are lost."

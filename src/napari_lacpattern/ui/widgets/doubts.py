@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from napari_lacpattern.app.commands import cases, evidence, models
 from napari_lacpattern.report import rules
 from napari_lacpattern.report.decisions import Doubt
 from napari_lacpattern.report.report import Report
@@ -23,58 +24,67 @@ class DoubtList(Panel):
 
     def show_report(self, report: Report) -> None:
         """Buttons are rebuilt only when they change, so none vanishes under a click."""
-        answers = [self._answers(doubt, report) for doubt in report.doubts]
-        decided = self._decisions(report)
-        if (titles := [list(each) for each in (*answers, decided)]) != self._shown:
+        self._actions = [
+            *(self._answers(d, report) for d in report.doubts),
+            self._decisions(report),
+        ]
+        if (titles := [list(each) for each in self._actions]) != self._shown:
             self._shown, self._texts = titles, []
             clear(self._rows)
-            for each in answers:
-                self._texts.append(words := text())
-                words.setStyleSheet("border-left: 3px solid #e0a020; padding-left: 4px")
-                self._rows.addWidget(words)
-                self._add_buttons(each)
-            self._add_buttons(decided)
+            for index in range(len(titles)):
+                if index < len(report.doubts):
+                    self._texts.append(words := text())
+                    words.setStyleSheet("border-left: 3px solid #e0a020; padding-left: 4px")
+                    self._rows.addWidget(words)
+                self._add_buttons(index)
         for words, doubt in zip(self._texts, report.doubts, strict=True):
             words.setText(doubt.text)
 
-    def _add_buttons(self, answers: dict[str, Callable[[], Any]]) -> None:
-        buttons = [stretchy(self.button(title, action)) for title, action in answers.items()]
+    def _add_buttons(self, index: int) -> None:
+        def press(title: str) -> None:
+            self._actions[index][title]()
+
+        buttons = [stretchy(self.button(t, partial(press, t))) for t in self._actions[index]]
         for start in range(0, len(buttons), 3):
             self._rows.addLayout(row(*buttons[start : start + 3]))
 
-    def _confirm_search(self) -> None:
-        report = self.session.report
-        lacking = {label for slide in report.slides for label in slide.model_lacks}
-        self.session.state(looked_for=sorted(lacking | set(report.findings.looked_for)))
+    def _stating(self, **findings: Any) -> Callable[[], None]:
+        return partial(self.send, cases.state, **findings)
 
     def _decisions(self, report: Report) -> dict[str, Callable[[], Any]]:
         blank: dict[str, Any] = {"looked_for": ()}
-        blank |= dict.fromkeys(["predominant", "kept_rounded", "grade_pure_lepidic"])
+        blank |= dict.fromkeys(["predominant", "kept_rounded", "kept_sizes", "grade_pure_lepidic"])
         if report.findings.mucinous is False:
             blank["mucinous"] = None
         if report.signature or report.findings.updated(**blank) == report.findings:
             return {}
-        return {"Take back my decisions": partial(self.session.state, **blank)}
+        return {"Take back my decisions": self._stating(**blank)}
 
     def _answers(self, doubt: Doubt, report: Report) -> dict[str, Callable[[], Any]]:
-        state, session = self.session.state, self.session
+        """What a button states is what is on show when it is pressed."""
         answers: dict[str, Callable[[], Any]] = {}
+        state = self._stating
         if doubt.classes and doubt.topic != "lacking":
-            answers["Show me"] = partial(self.bench.evidence.show_deciding, doubt.classes)
+            answers["Show me"] = partial(self.send, evidence.show_deciding, doubt.classes)
         match doubt.topic:
-            case "coverage" if self.bench.mapping.analysis:
-                answers["Analyse the rest"] = self.bench.mapping.analyse_all
+            case "coverage":
+                answers["Analyse the rest"] = partial(self.send, models.analyse_all)
             case "lacking":
-                answers["I have looked"] = self._confirm_search
+                searched = sorted({*doubt.classes, *report.findings.looked_for})
+                answers["I have looked"] = state(looked_for=searched)
             case "tie" if report.percent:
                 for label in sorted(rules.leaders(report.percent)):
-                    answers[label.title] = partial(state, predominant=label)
+                    answers[label.title] = state(predominant=label)
             case "rounding":
-                answers["Keep the rounded"] = lambda: state(kept_rounded=session.report.percent)
+                answers["Keep the rounded"] = state(kept_rounded=report.percent)
+            case "sizes":
+                answers["The sizes are right"] = state(kept_sizes=report.sizes)
             case "mucinous":
-                answers["Mucinous"] = partial(state, mucinous=True)
-                answers["Not mucinous"] = partial(state, mucinous=False)
+                answers["Mucinous"] = state(mucinous=True)
+                answers["Not mucinous"] = state(mucinous=False)
             case "lepidic":
-                answers["Invasive: grade 1"] = partial(state, grade_pure_lepidic=True)
-                answers["Do not grade"] = partial(state, grade_pure_lepidic=False)
+                answers["Invasive: grade 1"] = state(grade_pure_lepidic=True)
+                answers["Do not grade"] = state(grade_pure_lepidic=False)
+            case "damaged":
+                answers["Give it up"] = partial(self.send, cases.repair)
         return answers

@@ -9,6 +9,7 @@ from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel
 
+from napari_lacpattern.app.commands import cases
 from napari_lacpattern.classes import PATTERNS
 from napari_lacpattern.report import wording
 from napari_lacpattern.report.report import Report
@@ -26,10 +27,11 @@ class FindingsForm(Panel):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
         self._showing = False
+        self._shown: dict[str, object] = {}
         self.is_incomplete = False
         """The typed percentages do not total 100, so the report does not have them yet."""
         self.own = QCheckBox("Set the final percentages myself")
-        self.own.clicked.connect(self.guarded(self._save_percent))
+        self.own.clicked.connect(self._save_percent)
         self.measured, self.final = {}, {}
         grid = QGridLayout()
         grid.setVerticalSpacing(1)
@@ -39,7 +41,7 @@ class FindingsForm(Panel):
             self.measured[label], self.final[label] = QLabel(), QComboBox()
             self.final[label].addItems(_STEPS)
             self.final[label].setStyleSheet("padding: 0px 8px")
-            self.final[label].activated.connect(self.guarded(self._save_percent))
+            self.final[label].activated.connect(self._save_percent)
             grid.addWidget(QLabel(label.title), line, 0)
             grid.addWidget(self.measured[label], line, 1, Qt.AlignmentFlag.AlignRight)
             grid.addWidget(self.final[label], line, 2)
@@ -59,7 +61,7 @@ class FindingsForm(Panel):
         }
         for name, field in self.fields.items():
             signal = field.native.editingFinished if isinstance(field, LineEdit) else field.changed
-            signal.connect(self.guarded(partial(self._save, name)))
+            signal.connect(partial(self._save, name))
         self._form: Any = Container(widgets=list(self.fields.values()))
         self._form.margins = (0, 0, 0, 0)
         self._form.native.layout().setSpacing(2)
@@ -81,20 +83,24 @@ class FindingsForm(Panel):
         self._showing = True
         for name, field in self.fields.items():
             value = getattr(findings, name)
+            if name == "invasive_size_mm" and findings.invasive_line:
+                value = report.invasive_size_mm
             if isinstance(field, CheckBox):
                 field.value = bool(value)
             elif not (isinstance(field, LineEdit) and field.native.hasFocus()):
                 field.value = f"{value:g}" if isinstance(value, float) else value or ""
+            self._shown[name] = (
+                field.value if not field.native.hasFocus() else self._shown.get(name)
+            )
         self._showing = False
 
-    def _save(self, name: str) -> None:
+    def _save(self, name: str, *_: object) -> None:
         if self._showing:
             return
         value = self.fields[name].value
-        findings = self.session.case.findings
-        change = {name: value if name == "prior_therapy" else value or None}
-        if findings.updated(**change) != findings:
-            self.session.state(**change)
+        if value != self._shown.get(name):
+            self._shown[name] = value
+            self.send(cases.state, **{name: value if name == "prior_therapy" else value or None})
 
     def _save_percent(self) -> None:
         typed = {label: box.currentText() for label, box in self.final.items()}
@@ -103,8 +109,8 @@ class FindingsForm(Panel):
         self.is_incomplete = self.own.isChecked() and total != 100
         self.total.setText(f"The total is {total}%. It must be 100%.")
         if not self.own.isChecked():
-            self.session.state(percent=None, present_below_5=())
+            self.send(cases.state, percent=None, present_below_5=())
         elif total == 100:
             traces = [label for label, step in typed.items() if step == _TRACE]
-            self.session.state(percent=percent, present_below_5=traces)
-        self.edited.emit()
+            self.send(cases.state, percent=percent, present_below_5=traces)
+        self.bench.link.afterwards(self.edited.emit)

@@ -6,10 +6,11 @@ from functools import partial
 
 from qtpy.QtWidgets import QGridLayout, QLabel
 
+from napari_lacpattern.app.commands import evidence
+from napari_lacpattern.app.state import State
 from napari_lacpattern.classes import CLASSES, PATTERNS
 from napari_lacpattern.report import wording
-from napari_lacpattern.ui.keys import CLASS_KEYS
-from napari_lacpattern.ui.widgets.parts import Panel, column, short_key, swatch, text
+from napari_lacpattern.ui.widgets.parts import Panel, checkable, column, short_key, swatch, text
 from napari_lacpattern.ui.workbench import Workbench
 
 _STYLE = """
@@ -29,42 +30,35 @@ class Legend(Panel):
         grid.setSpacing(0)
         grid.setColumnStretch(1, 1)
         for line, label in enumerate(CLASSES):
-            self.names[label] = name = self.button(
-                f" {label.title}",
-                partial(bench.editor.pick, label),
-                "Paint with this class, or give it to the selection",
-            )
+            key, title, tip, pick = bench.actions[label]
+            self.names[label] = name = self.button(f" {title}", pick, tip)
             name.setIcon(swatch(label))
             self.amounts[label] = amount = self.button(
                 "",
-                partial(bench.evidence.next_focus, label),
+                partial(self.send, evidence.next_focus, label),
                 "Show this class alone, and step through its foci, largest first",
             )
             amount.setMinimumWidth(110)
             for button, role in ((name, "name"), (amount, "amount")):
-                button.setCheckable(True)
-                button.setProperty("role", role)
-                button.clicked.connect(self._update)
-            grid.addWidget(QLabel(short_key(CLASS_KEYS[label])), line, 0)
+                checkable(button).setProperty("role", role)
+            grid.addWidget(QLabel(short_key(key)), line, 0)
             grid.addWidget(name, line, 1)
             grid.addWidget(amount, line, 2)
         self.summary = text(bold=True)
         self.setLayout(column(grid, self.summary))
         self.setStyleSheet(_STYLE)
-        for signal in (self.session.report_changed, bench.editor.changed, bench.evidence.changed):
-            signal.connect(self._update)
-        self._update()
+        self.watch(self._show, "report", "label", "isolated")
 
-    def _update(self) -> None:
-        report, overlay = self.session.report, self.session.overlay
+    def _show(self, state: State) -> None:
+        report = state.report
         for label in CLASSES:
             amount = f"{report.areas_mm2[label]:.1f} mm²"
             if label in PATTERNS and report.proposed_percent:
                 step = report.proposed_percent[label] or ("<5" if report.areas_mm2[label] else 0)
                 amount = f"({wording.tenths(report.measured_percent, label)})   {step:>2}%"
             self.amounts[label].setText(amount if report.areas_mm2[label] else "–")
-            self.amounts[label].setChecked(overlay is not None and overlay.isolated is label)
-            self.names[label].setChecked(self.bench.editor.label is label)
+            self.amounts[label].setChecked(state.isolated is label)
+            self.names[label].setChecked(state.label is label)
         counted = sum(slide.included for slide in report.slides)
         scope = f" of {counted} slides" if counted > 1 else ""
         result = "see Report" if report.doubts else wording.in_brief(report)

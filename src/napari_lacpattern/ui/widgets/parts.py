@@ -3,47 +3,70 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QBoxLayout, QLabel, QLayout, QPushButton, QSizePolicy, QWidget
 
+from napari_lacpattern.app.owner import App
+from napari_lacpattern.app.state import State
 from napari_lacpattern.classes import Label
-from napari_lacpattern.ui.keys import KEYS, USUAL_KEYS
+from napari_lacpattern.ui.actions import USUAL_KEYS
 from napari_lacpattern.ui.workbench import Workbench
 
 
 class Panel(QWidget):
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
-        self.bench, self.session = bench, bench.session
+        self.bench, self.send = bench, bench.link.send
+        self._on_showing: list[Callable[[State], Any]] = []
 
-    def guarded(self, action: Callable[[], Any]) -> Callable[..., None]:
-        """A slot that ignores the signal's arguments, and tells the user if it fails."""
+    @property
+    def state(self) -> State:
+        return self.bench.link.state
 
-        def slot(*_: object) -> None:
-            with self.session.tasks.guarded():
-                action()
+    def watch(self, show: Callable[[State], Any], *fields: str, when_visible: bool = False) -> None:
+        """Call `show` now, and whenever one of these fields of the state changes."""
 
-        return slot
+        def if_visible(state: State) -> None:
+            if self.isVisible():
+                show(state)
 
-    def button(self, title: str, action: Callable[[], Any], tip: str = "") -> QPushButton:
-        button = QPushButton(title.replace("&", "&&"))
+        self._on_showing += [show] * when_visible
+        self.bench.link.watch(if_visible if when_visible else show, *fields, owner=self)
+
+    def showEvent(self, event: object) -> None:  # noqa: N802
+        for show in self._on_showing:
+            show(self.state)
+
+    def button(self, title: str, run: Callable[[], Any], tip: str = "") -> QPushButton:
+        button = _Button(title.replace("&", "&&"))
         button.setToolTip(tip)
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Keys must go on reaching the canvas.
-        button.clicked.connect(self.guarded(action))
+        button.clicked.connect(lambda: run())
         return button
 
-    def command(self, name: str, title: str, tip: str) -> QPushButton:
-        """The button for one of the workbench's commands, which shows its key."""
-        if name in USUAL_KEYS:
-            return self.button(title, self.bench.commands[name], f"{tip} ({USUAL_KEYS[name]})")
-        return self.button(with_key(title, KEYS[name]), self.bench.commands[name], tip)
+    def command(self, title: str, command: Callable[[App], Any], tip: str = "") -> QPushButton:
+        return self.button(title, partial(self.send, command), tip)
+
+    def action(self, name: object) -> QPushButton:
+        """The button of one of the workbench's actions, which shows its key."""
+        key, title, tip, run = self.bench.actions[name]
+        if key in USUAL_KEYS:
+            return self.button(title, run, f"{tip} ({key})")
+        return self.button(f"{title} ({short_key(key)})", run, tip)
 
 
-def with_key(title: str, key: str) -> str:
-    return f"{title} ({short_key(key)})"
+class _Button(QPushButton):
+    def nextCheckState(self) -> None:  # noqa: N802
+        """It is checked by the state, and not by the click that asks for that."""
+
+
+def checkable(button: QPushButton) -> QPushButton:
+    button.setCheckable(True)
+    return button
 
 
 def short_key(key: str) -> str:

@@ -1,0 +1,38 @@
+"""The one place that says which model maps a slide."""
+
+from __future__ import annotations
+
+from napari_lacpattern.demo import demo_model, is_demo_fitted
+from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER
+from napari_lacpattern.models.loader import Loader
+from napari_lacpattern.models.model import Model, ModelInfo
+from napari_lacpattern.models.network import VoteCount
+from napari_lacpattern.progress import Progress, silent
+
+NO_MODEL = ""
+DEMO_MODEL = "<demo>"
+LAST_CHOSEN = "model"
+"""The workspace's setting for the model that a new slide gets in the window."""
+
+
+def model_for(
+    loader: Loader,
+    *candidates: Model | ModelInfo | str | None,
+    votes: VoteCount | None = None,
+    progress: Progress = silent,
+) -> Model | None:
+    """The first candidate that is not None: what the user named, the slide's own, the case's, or
+    a default. A model that is remembered must still be the same, and nothing stands in for it."""
+    chosen = next((candidate for candidate in candidates if candidate is not None), NO_MODEL)
+    if isinstance(chosen, Model):
+        return chosen
+    if isinstance(chosen, ModelInfo):
+        if chosen.source == NO_MODEL:  # It was only taught by examples.
+            return None
+        model = loader.again(chosen, progress)
+        return model if votes in (None, chosen.votes) else loader.model(chosen.source, votes or 9)
+    if chosen == DEMO_MODEL:
+        if not is_demo_fitted():
+            loader.require_leave(DEFAULT_ENCODER)
+        chosen = str(demo_model(progress=progress))
+    return loader.model(chosen, votes or 9, progress) if chosen != NO_MODEL else None

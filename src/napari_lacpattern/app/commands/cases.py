@@ -1,0 +1,290 @@
+"""Opening slides and cases, changing a case, and keeping in step with other windows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from napari_lacpattern.app.commands import models
+from napari_lacpattern.app.jobs import Job, Scope
+from napari_lacpattern.app.owner import App
+from napari_lacpattern.app.state import Answers, Form, Question
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.geometry import Point, Rect
+from napari_lacpattern.progress import Progress
+from napari_lacpattern.report import signing
+from napari_lacpattern.report.case import Case, Member, members_at
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.slide.pixel_size import PixelSizeError
+from napari_lacpattern.slide.slide import Slide
+from napari_lacpattern.tcga import fetch_tcga_slide
+
+_OPENING = "opening"
+
+
+def open_slides(app: App, paths: Sequence[Path], model: str | None = None) -> None:
+    """Open the case that the slides belong to, or else a new one, which looking does not save."""
+    app.require_saved()
+    if model is not None:
+        app.wanted_model = model
+    if not paths:
+        return
+
+    def find(progress: Progress) -> tuple[list[Member], list[Case]]:
+        members = members_at(app.workspace, paths, progress)
+        return members, Case.holding(app.workspace, members)
+
+    def enter(found: tuple[list[Member], list[Case]]) -> None:
+        members, cases = found
+        new = Case.unsaved(app.workspace, members)
+        case = cases[0] if cases else new
+        keys = [member.key for member in members]
+        first = next(member for key in keys for member in case.members if member.key == key)
+        wanted = app.wanted_model
+        open_case(app, case, first)
+        if extra := [member for member in members if member.key not in case.keys]:
+            _ask_where(app, extra, new, cases)
+        else:
+            app.wanted_model = wanted
+
+    app.jobs.start("Opening", find, enter, scope=Scope.WINDOW, lane=_OPENING)
+
+
+def open_tcga_sample(app: App) -> None:
+    opened = partial(open_slides, app)
+    app.jobs.start("Downloading", lambda p: [fetch_tcga_slide(p)], opened, scope=Scope.WINDOW)
+
+
+def _ask_where(app: App, extra: list[Member], new: Case, cases: list[Case]) -> None:
+    case, is_signed = app.case, bool(app.state.signed)
+    names = ", ".join(member.path.name for member in extra[:5]) + "…" * (len(extra) > 5)
+    answers: dict[str, Callable[[], Any] | None] = {}
+    if len(cases) == 1:
+        words = f"This is the {'signed ' * is_signed}case {case.name}. It does not hold {names}."
+        answers["Add, as an amendment" if is_signed else "Add to it"] = partial(_add, app, extra)
+    else:
+        words = f"These slides belong to {len(cases)} cases. This is {case.name}."
+        answers["Another of them…"] = partial(_offer_cases, app, cases[1:])
+    app.say(words, answers | {"New case": partial(_start_new, app, new), "Not now": None})
+
+
+def _start_new(app: App, case: Case) -> None:
+    case.save()
+    open_case(app, case)
+
+
+def open_case(app: App, case: Case, member: Member | None = None) -> None:
+    app.require_saved()
+    stopped = [job.title for job in app.jobs.running if job.scope is Scope.CASE and not job.lane]
+    close_slide(app)
+    app.jobs.leave(Scope.CASE)
+    app.jobs.cancel_lane(_OPENING)
+    app.reviews.forget()
+    app.analyser.start_case()
+    app.case, app.wanted_model = case, None
+    case.reload()
+    app.set(signed=tuple(signing.signed_reports(case)))
+    if case.members:
+        show(app, member or case.members[0])
+    if stopped := [title for title in stopped if title]:
+        app.say(f"Stopped, as its case was closed: {stopped[0]}.", {"OK": None})
+    _point_out(app)
+
+
+def choose_case(app: App) -> None:
+    app.jobs.start("Listing cases", lambda _: Case.all(app.workspace), partial(_offer_cases, app))
+
+
+def _offer_cases(app: App, cases: Sequence[Case]) -> None:
+    if not cases:
+        raise UserError("There are no saved cases yet")
+    choices = {
+        f"{n}. {c.name}: {len(c.members)} slides{', signed' * bool(signing.versions(c))}": c
+        for n, c in enumerate(cases, 1)
+    }
+    question = Question("Case", choices=choices)
+    app.set(form=Form("Open a case", partial(open_case, app), "", [question], "Open"))
+
+
+def show(app: App, member: Member, then: Callable[[], Any] = lambda: None) -> None:
+    """The picture comes first; tissue, map and corrections follow when they are read."""
+    app.require_saved()
+    close_slide(app)
+    app.set(member=member)
+    start = partial(app.jobs.start, scope=Scope.SLIDE)
+
+    def on_slide(slide: Slide) -> None:
+        app.set(slide=slide)
+        if review := app.reviews.open.get(member.key):
+            on_review(review)
+        else:
+            start("Finding the tissue", lambda _: Review(app.workspace, slide), on_review, failed)
+
+    def on_review(read: Review) -> None:
+        if (review := app.reviews.adopt(member, read)) is None:
+            return show(app, member, then)
+        app.set(review=review)
+        if (wanted := app.wanted_model) is not None:
+            app.wanted_model = None
+            models.choose(app, wanted)
+        then()
+        return None
+
+    def failed(error: Exception) -> None:
+        app.reviews.note_failure(
+            member, error if isinstance(error, UserError) else UserError(error)
+        )
+        if isinstance(error, PixelSizeError):
+            app.set(needs_pixel_size=error.cause)
+        else:
+            app.complain(error)
+
+    start("Opening", lambda _: member.open_slide(app.workspace), on_slide, failed)
+
+
+def close_slide(app: App) -> None:
+    """The file is left for the last thread that reads it to close."""
+    app.jobs.leave(Scope.SLIDE)
+    app.visited, app.analyser.view = [], None
+    cleared = "member slide review needs_pixel_size selection isolated uncertainty message"
+    app.set(**dict.fromkeys(cleared.split()), pointer="", shows_map=True)
+
+
+def step(app: App, by: int) -> None:
+    keys, member = app.case.keys, app.state.member
+    if len(keys) > 1:
+        here = keys.index(member.key) if member and member.key in keys else -by
+        show(app, app.case.members[(here + by) % len(keys)])
+
+
+def look_at(app: App, review: Review, view: Rect) -> None:
+    if review is app.state.review:
+        app.analyser.view = view
+
+
+def set_pixel_size(app: App, mpp: str) -> None:
+    if member := app.state.member:
+        app.require_saved()
+        app.workspace.open_slide(member.path, mpp).close()
+        _reopen(app, member)
+
+
+def _reopen(app: App, member: Member) -> None:
+    """What is under way with the old review would be applied to the wrong grid or model."""
+    review = app.reviews.open.pop(member.key, None)
+    app.jobs.cancel(*(job for job in app.jobs.running if review in job.holds))
+    app.reviews.outdate(member.key)
+    if app.state.member and app.state.member.key == member.key:
+        show(app, member)
+
+
+def add(app: App, paths: Sequence[Path]) -> None:
+    app.jobs.start("Adding slides", partial(members_at, app.workspace, paths), partial(_add, app))
+
+
+def _add(app: App, members: list[Member]) -> None:
+    case = app.case
+    case.name = case.name or Case.unsaved(app.workspace, members).name
+    case.add_members(members)
+    app.reviews.outdate(*(member.key for member in members))
+    app.analyser.try_again()
+    _follow_members(app)
+    _point_out(app)
+
+
+def remove(app: App) -> None:
+    if app.state.member:
+        app.case.remove(app.state.member.key)
+        _follow_members(app)
+
+
+def relink(app: App, path: Path) -> None:
+    if member := app.state.member:
+        is_same = app.case.relink(member.key, path)
+        app.reviews.outdate()
+        close_slide(app)
+        show(app, next(each for each in app.case.members if each.path == path.absolute()))
+        if not is_same:
+            app.say(f"{path.name} is another scan, so the old one's corrections are not on it.")
+
+
+def include(app: App, member: Member, included: bool) -> None:
+    app.case.include(member.key, included)
+
+
+def rename(app: App, name: str) -> None:
+    if name != app.case.name:
+        app.case.rename(name)
+
+
+def state(app: App, /, **findings: Any) -> None:
+    if app.case.findings.updated(**findings) != app.case.findings:
+        app.case.state(**findings)
+
+
+def measure(app: App, start: Point, end: Point, mm: float) -> None:
+    keep = partial(app.case.measure_invasive, app.review.slide, start, end)
+    app.say(f"{mm} mm", {"Use as invasive size": keep})
+
+
+def repair(app: App) -> None:
+    app.case.repair()
+    for member in app.case.members:
+        _reopen(app, member)
+
+
+def answer(app: App, answers: Answers | None, title: str) -> None:
+    if answers and app.state.message and app.state.message.answers is answers:
+        app.set(message=None)
+        if action := answers[title]:
+            action()
+
+
+def submit(app: App, form: Form, answers: Sequence[Any]) -> None:
+    if form is app.state.form:
+        app.set(form=None)
+        form.then(*answers)
+
+
+def cancel(app: App, job: Job) -> None:
+    app.jobs.cancel(job)
+    app.analyser.stop(job.lane, app.state.review)
+
+
+def keep_in_step(app: App) -> None:
+    """Retry what could not be saved, and take in what other windows and commands have saved."""
+    database = app.workspace.database
+    if database.has_unsaved:
+        database.flush()
+        app.say("Everything is saved again.")
+    if database.has_changed_outside():
+        app.case.reload()
+        app.reviews.outdate()
+        app.set(signed=tuple(signing.signed_reports(app.case)))
+        for member in app.case.members:
+            if review := app.reviews.open.get(member.key):
+                review.history.sync()
+                if not review.is_up_to_date:
+                    _reopen(app, member)
+        if app.state.member:
+            _follow_members(app)
+
+
+def _follow_members(app: App) -> None:
+    if app.state.member and app.state.member.key not in app.case.keys:
+        close_slide(app)
+    if app.state.member is None and app.case.members:
+        show(app, app.case.members[0])
+
+
+def _point_out(app: App) -> None:
+    if scenes := app.case.scenes_left_out():
+        words = f"{scenes[0].name} is a further scanned region, which this case does not hold."
+        app.say(words, {"Add it": partial(add, app, scenes), "Not now": None})
+    for member, names in app.case.in_other_cases().items():
+        words = f"{member.path.name} is also in the case {', '.join(names)}."
+        others = [c for c in Case.holding(app.workspace, [member]) if c.id != app.case.id]
+        app.say(words, {"Open the other…": partial(_offer_cases, app, others), "OK": None})
+        return

@@ -1,0 +1,126 @@
+"""All that a window shows, as one value that is replaced and never changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from napari_lacpattern.app.jobs import Job
+from napari_lacpattern.app.reviews import Summary
+from napari_lacpattern.classes import Label
+from napari_lacpattern.geometry import Bytes, Patch, Rect
+from napari_lacpattern.models.model import ModelInfo
+from napari_lacpattern.report.case import Member
+from napari_lacpattern.report.report import Report, make_report
+from napari_lacpattern.review.history import Edit
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.second_look import Proposal
+from napari_lacpattern.slide.slide import Slide
+
+Answers = Mapping[str, Callable[[], Any] | None]
+"""Each button's text, and what it does besides taking the message away."""
+
+
+@dataclass(frozen=True, eq=False)
+class Message:
+    text: str
+    answers: Answers = field(default_factory=dict)
+    is_problem: bool = False
+    reword: Callable[[Report], str] | None = None
+    """For a message that quotes numbers, which must follow those of the legend."""
+
+
+class Question(NamedTuple):
+    label: str
+    default: str = ""
+    choices: Mapping[str, Any] | None = None
+    """Their values by their text. With none, the answer is typed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """Questions that need a dialog. Their answers go to `then`, unless the user cancels."""
+
+    title: str
+    then: Callable[..., Any]
+    words: str = ""
+    questions: Sequence[Question] = ()
+    verb: str = "OK"
+    save_as: str | None = None
+    """The name to suggest for a new file or folder, whose path and kind are the last answers."""
+    kinds: Mapping[str, str] = field(default_factory=lambda: {"New folder": ""})
+    """The suffix of each kind of file."""
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    patch: Patch
+    classes: Sequence[Label]
+    only: tuple[Label, ...] = ()
+    """Relabelling changes just these classes or, with none, all of it."""
+    proposal: Proposal | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """The view is to go here, once."""
+
+    rect: Rect
+
+
+@dataclass(frozen=True, eq=False)
+class Copied:
+    """This is to go on the clipboard, once."""
+
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    closeness: Bytes
+    of: object
+    """The counts of the map that it was worked out for."""
+
+
+@dataclass(frozen=True)
+class State:
+    """A field keeps its very object for as long as its value is the same."""
+
+    # The case.
+    members: tuple[Member, ...] = ()
+    summaries: tuple[Summary, ...] = ()
+    report: Report = field(default_factory=lambda: make_report([]))
+    signed: tuple[Report, ...] = ()
+
+    # The slide on screen. Its picture comes first, and its review when that has been read.
+    member: Member | None = None
+    slide: Slide | None = None
+    review: Review | None = None
+    needs_pixel_size: str | None = None
+    model: ModelInfo | None = None
+    has_learned: bool = False
+    device: str = ""
+    offers_models: bool = False
+    edits: tuple[Edit, ...] = ()
+    can_undo: bool = False
+    can_redo: bool = False
+
+    # What is in hand, and how the map is shown.
+    label: Label = Label.ACINAR
+    selection: Selection | None = None
+    isolated: Label | None = None
+    shows_map: bool = True
+    outlines: bool = False
+    opacity: float = 0.4
+    shows_uncertainty: bool = False
+    uncertainty: Uncertainty | None = None
+    pointer: str = ""
+
+    # What is going on.
+    jobs: tuple[Job, ...] = ()
+    unsaved: bool = False
+    message: Message | None = None
+    form: Form | None = None
+    visit: Visit | None = None
+    copied: Copied | None = None

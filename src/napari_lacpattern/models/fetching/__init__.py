@@ -1,0 +1,1 @@
+"""Finding a model's files, downloading them, and converting them to ours."""

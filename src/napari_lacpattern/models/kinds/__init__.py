@@ -1,0 +1,1 @@
+"""The kinds of network. Each turns a block of pixels into votes."""

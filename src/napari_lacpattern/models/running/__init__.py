@@ -1,0 +1,1 @@
+"""Running a network on the CPU or a GPU, whatever its kind."""

@@ -1,0 +1,72 @@
+"""Each action, with its key and the words on its button.
+
+napari's viewer, image and labels layers use none of these keys for anything else, apart from the
+usual ones, which mean here what they mean there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from napari_lacpattern.app.commands import cases, editing, evidence, learning
+from napari_lacpattern.classes import CLASSES
+from napari_lacpattern.ui.layers import Layers
+from napari_lacpattern.ui.tools import Tool, Tools
+
+USUAL_KEYS = {"Control+Z", "Control+Shift+Z", "Enter", "Escape", "Space"}
+
+
+class Action(NamedTuple):
+    key: str
+    title: str
+    tip: str
+    run: Callable[[], Any]
+
+
+def actions(layers: Layers, tools: Tools) -> dict[object, Action]:
+    """By name, class or tool."""
+
+    def sent(command: Callable[..., Any], *arguments: object) -> Callable[[], None]:
+        return partial(layers.link.send, command, *arguments)
+
+    def hide() -> None:
+        layers.show_map(not (layers.overlay and layers.overlay.visible))
+
+    def cancel() -> None:
+        tools.cancel()
+        layers.link.send(evidence.show_all)
+
+    table: dict[object, tuple[str, str, str, Callable[[], Any]]] = {
+        "accept": ("K", "Accept", "It is right: keep it as training data", sent(editing.accept)),
+        "not_this": ("T", "Not this", "Take the model's next choice", sent(editing.not_this)),
+        "revert": ("Q", "Revert", "Remove the corrections here", sent(editing.revert)),
+        "add_tissue": ("I", "Add tissue", "It was taken for glass", sent(editing.add_tissue)),
+        "look_again": ("J", "Look again", "Preview eight orientations", sent(editing.look_again)),
+        "undo": ("Control+Z", "Undo", "Take back the last change", sent(editing.undo)),
+        "redo": ("Control+Shift+Z", "Redo", "Make it again", sent(editing.redo)),
+        "check": ("N", "Next to check", "Where the grade is at stake", sent(evidence.check_next)),
+        "learn": ("Shift+J", "Learn from my corrections", "It can be undone", sent(learning.learn)),
+        "hide": ("H", "Hide map", "See the bare slide", hide),
+        "outlines": ("Shift+H", "Outlines", "Only borders", sent(evidence.toggle, "outlines")),
+        "uncertainty": (
+            "U",
+            "Uncertainty",
+            "Darken where the vote was close",
+            sent(evidence.toggle, "shows_uncertainty"),
+        ),
+        "previous_slide": ("PageUp", "Previous", "Show the previous slide", sent(cases.step, -1)),
+        "next_slide": ("PageDown", "Next", "Show the next slide", sent(cases.step, 1)),
+        "smaller": (",", "Smaller brush", "", lambda: tools.resize_brush(tools.brush_px / 1.3)),
+        "larger": (".", "Larger brush", "", lambda: tools.resize_brush(tools.brush_px * 1.3)),
+        "close_outline": ("Enter", "Close the outline", "", tools.close_outline),
+        "cancel": ("Escape", "Deselect", "", cancel),
+        "pan": ("Space", "Move the slide", "", tools.hold_to_pan),
+    }
+    for label, letter in zip(CLASSES, "LAPMSCNUTX", strict=True):
+        tip = "Paint with this class, or give it to the selection"
+        table[label] = f"Shift+{letter}", label.title, tip, sent(editing.pick, label)
+    for tool, letter in zip(Tool, "SADGWR", strict=True):
+        table[tool] = letter, tool.value, "", partial(tools.use, tool)
+    return {name: Action(*row) for name, row in table.items()}

@@ -1,0 +1,142 @@
+"""Keeping napari's layers and camera in step with the state."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari.layers import Image, Layer
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+
+from napari_lacpattern.app.commands import cases, evidence
+from napari_lacpattern.app.state import State
+from napari_lacpattern.geometry import Box
+from napari_lacpattern.slide.slide import Slide
+from napari_lacpattern.ui import view
+from napari_lacpattern.ui.link import Link
+from napari_lacpattern.ui.memory import release_freed_memory
+from napari_lacpattern.ui.overlay import Overlay
+from napari_lacpattern.ui.slide_layer import SLIDE_PATH, slide_layer
+
+if TYPE_CHECKING:
+    from napari import Viewer
+
+
+class Layers:
+    overlay_made = Signal(Overlay)
+
+    def __init__(self, viewer: Viewer, link: Link) -> None:
+        self.viewer, self.link = viewer, link
+        self.overlay: Overlay | None = None
+        self._slide: Slide | None = None
+        self._image: Image | None = None
+        self._opened: list[Layer] = []
+        """What napari's own Open has added, until the state has that slide."""
+        camera = viewer.scene.camera
+        self._connections: list[tuple[Any, Any]] = [
+            (viewer.layers.events.inserted, self._on_layers_changed),
+            (viewer.layers.events.removed, self._on_layers_changed),
+            (camera.events.center, self._look),
+            (camera.events.zoom, self._look),
+            (viewer.canvas.events.size, self._look),
+        ]
+        for event, slot in self._connections:
+            event.connect(slot)
+        link.cells_changed.connect(self._redraw)
+        link.watch(self._show_slide, "slide", "review")
+        link.watch(self._show_style, "review", "shows_map", "opacity", "outlines", "uncertainty")
+        link.watch(self._show_classes, "review", "isolated")
+        link.watch(self._show_selection, "review", "selection")
+        link.watch(self._visit, "visit")
+        self._on_layers_changed()
+
+    def show_map(self, shown: bool) -> None:
+        """The user can also hide or delete its layer in napari, so the state may not change."""
+        if self.overlay and self.overlay.visible != shown:
+            self.overlay.set_visible(shown)
+        self.link.send(evidence.display, shows_map=shown)
+
+    def close(self) -> None:
+        for event, slot in self._connections:
+            event.disconnect(slot)
+        self._connections = []
+
+    def _show_slide(self, state: State) -> None:
+        layers, slide = self.viewer.layers, state.slide
+        is_new_picture = slide is not self._slide
+        with layers.batched_update():  # Or napari collects garbage after each layer.
+            if self.overlay and self.overlay.review is not state.review:
+                self.overlay.remove()
+                self.overlay = None
+            if is_new_picture:
+                if self._image in layers:
+                    layers.remove(self._image)
+                self._image, self._slide = None, slide
+        if slide and is_new_picture:
+            opened = [layer for layer in self._opened if layer in layers]
+            same = [layer for layer in opened if layer.metadata[SLIDE_PATH] == str(slide.path)]
+            self._image = same[0] if same else Layer.create(*slide_layer(slide))
+            self._opened = []
+            for layer in opened:
+                if layer is not self._image:
+                    layers.remove(layer)
+            for name, value in view.placement(slide.mpp).items() if same else ():
+                setattr(self._image, name, value)
+            if not same:
+                layers.insert(0, self._image)
+            self.viewer.canvas.overlays.scale_bar.update({"visible": True, "box": True})
+            self.viewer.reset_view()
+        if state.review and self.overlay is None:
+            self.overlay = Overlay(self.viewer, state.review)
+            self.overlay.set_visible(True)
+            self.overlay_made.emit(self.overlay)
+            self._look()
+            threading.Thread(target=release_freed_memory, daemon=True).start()
+
+    def _show_style(self, state: State) -> None:
+        if overlay := self.overlay:
+            overlay.set_style(state.opacity, state.outlines)
+            overlay.show_uncertainty(state.uncertainty.closeness if state.uncertainty else None)
+            if overlay.visible != state.shows_map:
+                overlay.set_visible(state.shows_map)
+
+    def _show_classes(self, state: State) -> None:
+        if self.overlay:
+            self.overlay.isolate(state.isolated)
+
+    def _show_selection(self, state: State) -> None:
+        if self.overlay:
+            self.overlay.select(state.selection)
+
+    def _visit(self, state: State) -> None:
+        if state.visit:
+            view.go_to(self.viewer, state.visit.rect)
+
+    def _redraw(self, changed: list[Box]) -> None:
+        """Most of an analysis is out of view, and need not be drawn."""
+        if self.overlay and any(map(self.overlay.holds, changed)):
+            self.overlay.refresh()
+
+    def _look(self) -> None:
+        if self.overlay:
+            self.link.send(cases.look_at, self.overlay.review, view.visible_rect(self.viewer))
+
+    def _on_layers_changed(self) -> None:
+        QTimer.singleShot(0, self._follow_layers)  # napari is in the middle of changing the list.
+
+    def _follow_layers(self) -> None:
+        """Take over slides that napari's own Open has added, or let go of one that is deleted."""
+        if not self._connections:
+            return
+        layers, known = self.viewer.layers, [self._image, *self._opened]
+        if new := [x for x in layers if SLIDE_PATH in x.metadata and x not in known]:
+            self._opened += new
+            self.link.send(cases.open_slides, [Path(x.metadata[SLIDE_PATH]) for x in new])
+            if self.link.state.unsaved:  # It will be refused.
+                for layer in new:
+                    layers.remove(layer)
+        elif self._image is not None and self._image not in layers:
+            self._image = None
+            self.link.send(cases.close_slide)

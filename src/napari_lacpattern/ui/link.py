@@ -1,0 +1,103 @@
+"""The window's end of an `App`: commands go to its thread, and its state comes back to ours."""
+
+from __future__ import annotations
+
+import atexit
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import QObject, QTimer, Signal
+from superqt.utils import QSignalThrottler, ensure_main_thread
+
+from napari_lacpattern.app.commands import cases
+from napari_lacpattern.app.owner import App
+from napari_lacpattern.app.state import State
+from napari_lacpattern.geometry import Box
+
+_PROGRESS_MS = 200
+_IN_STEP_MS = 2000
+
+
+class Link(QObject):
+    """On the UI thread, `state` is one consistent picture until control returns to Qt."""
+
+    changed = Signal(State, State)
+    """The state before, and now."""
+    cells_changed = Signal(list)
+
+    def __init__(self, app: App) -> None:
+        super().__init__()
+        self.app, self.send = app, app.send
+        self.state = self._latest = app.state
+        self._stale: deque[Box] = deque()
+        self._soon = QSignalThrottler(parent=self)
+        self._soon.setTimeout(_PROGRESS_MS)
+        self._soon.triggered.connect(lambda: self._catch_up())
+        self._in_step = QTimer(self)
+        self._in_step.timeout.connect(lambda: app.send(cases.keep_in_step))
+        self._in_step.start(_IN_STEP_MS)
+        app.changed.connect(self._on_changed)
+        app.progressed.connect(self._on_progressed)
+        app.cells_changed.connect(self._on_cells)
+        atexit.register(app.close)
+
+    @property
+    def is_behind(self) -> bool:
+        return self._latest is not self.state or bool(self._stale)
+
+    def watch(
+        self, show: Callable[[State], Any], *fields: str, owner: QObject | None = None
+    ) -> None:
+        """Call `show` now, and whenever one of these fields changes, for as long as `owner` is."""
+        self.changed.connect(_Watch(self if owner is None else owner, show, fields).compare)
+        show(self.state)
+
+    def afterwards(self, then: Callable[[], Any]) -> None:
+        """Call `then` here, once the commands sent so far have run and their results show."""
+        self.send(lambda app: _later(partial(self._catch_up, then)))
+
+    def close(self) -> None:
+        self._in_step.stop()
+        self.blockSignals(True)
+        atexit.unregister(self.app.close)
+        self.app.close()
+
+    def _on_changed(self, state: State) -> None:
+        self._latest = state
+        _later(self._catch_up)
+
+    def _on_progressed(self, state: State) -> None:
+        self._latest = state
+        _later(self._soon.throttle)
+
+    def _on_cells(self, box: Box) -> None:
+        self._stale.append(box)
+
+    def _catch_up(self, then: Callable[[], Any] = lambda: None) -> None:
+        before, self.state = self.state, self._latest
+        if before is not self.state:
+            self.changed.emit(before, self.state)
+        if self._stale:
+            self.cells_changed.emit([self._stale.popleft() for _ in range(len(self._stale))])
+        then()
+
+
+class _Watch(QObject):
+    """Qt disconnects it when its parent is deleted."""
+
+    def __init__(
+        self, parent: QObject, show: Callable[[State], Any], fields: tuple[str, ...]
+    ) -> None:
+        super().__init__(parent)
+        self._show, self._fields = show, fields
+
+    def compare(self, before: State, now: State) -> None:
+        if any(getattr(before, name) is not getattr(now, name) for name in self._fields):
+            self._show(now)
+
+
+@ensure_main_thread
+def _later(then: Callable[[], Any]) -> None:
+    then()
