@@ -135,8 +135,8 @@ def build_parser() -> ArgumentParser:
 
     shared = "--mpp --device --json --force"
     add = command("evaluate", "training", "score a model against labels", shared)
-    add("data", nargs="+", type=Path, metavar="DATASET|SLIDE")
-    add("--model", required=True, **_SHARED["--model"])
+    add("data", nargs="*", type=Path, metavar="DATASET|SLIDE", help="with none, the spot checks")
+    add("--model", **_SHARED["--model"])
     add("--plot", type=Path, metavar="FILE.png", help="draw the confusion matrix and ROC curves")
 
     add = command("cache", "slides", "show the cache's size; it holds no corrections")

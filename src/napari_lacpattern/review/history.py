@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from psygnal import Signal
 
 from napari_lacpattern.errors import UserError
@@ -28,7 +30,7 @@ class History:
         self._damaged: dict[str, str] = {}
         self._status: dict[str, str] = {}
         self.sync()
-        self._own = [key for key in self._status if key in self._edits]
+        self._own = [key for key in self._status if self._is_a_step(key)]
 
     @property
     def edits(self) -> list[Edit]:
@@ -59,6 +61,30 @@ class History:
         self._edits[edit.id], self._status[edit.id] = edit, "done"
         self._own.append(edit.id)
         self._commit(edit, *discards, *edits.adding(self._slide, edit))
+
+    def renew(self, edit: Edit | None) -> None:
+        """Replace the `automatic` edit. It follows from the others, so it is no step of its own."""
+        self.sync()
+        old = [each for each in self._edits.values() if each.details.get("automatic")]
+        statements = [statement for each in old for statement in edits.deleting(each.id)]
+        for each in old:
+            del self._edits[each.id]
+            self._status.pop(each.id, None)
+        if edit:
+            edit = dataclasses.replace(edit, details=edit.details | {"automatic": True})
+            self._edits[edit.id], self._status[edit.id] = edit, "done"
+            statements += edits.adding(self._slide, edit)
+        if changed := edit or next(iter(old), None):
+            self._commit(changed, *statements)
+
+    def echo(self, edit: Edit, in_force: bool) -> None:
+        """Undo or redo this slide's copy of an edit that was made on several slides as one."""
+        self.sync()
+        was, now = ("undone", "done") if in_force else ("done", "undone")
+        for each in list(self._edits.values()):
+            is_copy = each.details.get("id", each.id) == edit.details.get("id")
+            if is_copy and self._status.get(each.id) in (was, "discarded" if in_force else was):
+                self._commit(each, self._flag(each.id, now))
 
     def undo(self) -> Edit | None:
         self.sync()
@@ -93,6 +119,9 @@ class History:
         before, self._status = self._status, stored
         changed = [key for key in stored | before if stored.get(key) != before.get(key)]
         self.toggled.emit([self._edits[key] for key in changed if key in self._edits])
+
+    def _is_a_step(self, key: str) -> bool:
+        return key in self._edits and not self._edits[key].details.get("automatic")
 
     def _own_that_are(self, status: str) -> list[Edit]:
         return [self._edits[key] for key in self._own if self._status.get(key) == status]

@@ -36,6 +36,7 @@ class Workspace:
             # Where format 1 misread a file, its way of finding tissue no longer gives its mask.
             self.cache.keep(slides.with_tissue(self.database, 1), "tissue-1.zarr")
         self.author = getpass.getuser()
+        self.reader = ""
         self._earlier = EarlierReviews(self.database, self.cache)
 
     def __enter__(self) -> Self:

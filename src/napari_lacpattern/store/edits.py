@@ -72,5 +72,13 @@ def adding(slide: str, edit: Edit) -> list[Statement]:
     ]
 
 
+def deleting(key: str) -> list[Statement]:
+    """Only for what follows from other edits, and can be worked out again."""
+    return [
+        ("DELETE FROM edits WHERE id = ?", (key,)),
+        ("DELETE FROM checksums WHERE item = ?", (key,)),
+    ]
+
+
 def flagging(key: str, status: str) -> Statement:
     return "UPDATE edits SET status = ? WHERE id = ?", (status, key)

@@ -19,9 +19,8 @@ FORMAT = 2
 def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> bool:
     """Returns whether it migrated. That is one transaction, so a crash changes nothing."""
     if _format_of(connection, path) == 0:
-        schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
         connection.executescript(
-            f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
+            f"BEGIN IMMEDIATE; {_schema()} PRAGMA user_version = {FORMAT}; COMMIT;"
         )
     if _format_of(connection, path) == FORMAT:
         return False
@@ -38,6 +37,19 @@ def bring_up_to_date(connection: sqlite3.Connection, path: Path) -> bool:
         _from_1_to_2(before, connection)
         connection.execute(f"PRAGMA user_version = {FORMAT}")
     return True
+
+
+def _schema() -> str:
+    return files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+
+
+def _add_missing(connection: sqlite3.Connection) -> None:
+    """Run the schema's statements one by one, as `executescript` would end the transaction."""
+    statement = ""
+    for line in _schema().splitlines(keepends=True):
+        if sqlite3.complete_statement(statement := statement + line):
+            connection.execute(statement)
+            statement = ""
 
 
 def _format_of(connection: sqlite3.Connection, path: Path) -> int:
@@ -64,12 +76,9 @@ def _from_1_to_2(before: sqlite3.Connection, connection: sqlite3.Connection) -> 
         "ALTER TABLE slides ADD COLUMN tissue INTEGER NOT NULL DEFAULT 2",
         "ALTER TABLE slides ADD COLUMN identity TEXT",
         "ALTER TABLE slides ADD COLUMN same_as TEXT REFERENCES slides",
-        "CREATE UNIQUE INDEX slides_by_identity ON slides (identity)",
-        "CREATE INDEX slides_by_path ON slides (path)",
-        "CREATE INDEX case_slides_by_slide ON case_slides (slide)",
-        "CREATE TABLE checksums (item TEXT PRIMARY KEY, crc INTEGER NOT NULL)",
     ):
         connection.execute(sql)
+    _add_missing(connection)
     connection.executemany("UPDATE slides SET tissue = 1 WHERE fingerprint = ?", zip(reviewed))
     connection.executemany(checksums.INSERT, sums)
 

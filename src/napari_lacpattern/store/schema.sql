@@ -58,3 +58,29 @@ CREATE TRIGGER IF NOT EXISTS sign_offs_stay BEFORE UPDATE ON sign_offs
 CREATE TABLE IF NOT EXISTS checksums (item TEXT PRIMARY KEY, crc INTEGER NOT NULL);
 
 CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- A check belongs to its slides, which are the sorted fingerprints joined by spaces.
+CREATE TABLE IF NOT EXISTS spot_checks (
+    id TEXT PRIMARY KEY,
+    slides TEXT NOT NULL,
+    reader TEXT NOT NULL,
+    started REAL NOT NULL,  -- Seconds since 1970.
+    plan TEXT NOT NULL      -- JSON: the map's classes as they stood, and the points drawn in them.
+);
+CREATE INDEX IF NOT EXISTS spot_checks_by_slides ON spot_checks (slides);
+
+CREATE TABLE IF NOT EXISTS spot_answers (
+    check_id TEXT NOT NULL REFERENCES spot_checks,
+    point INTEGER NOT NULL,
+    answer TEXT NOT NULL,
+    PRIMARY KEY (check_id, point)
+);
+
+-- Where a reader left a slide, and what of it they have had on screen.
+CREATE TABLE IF NOT EXISTS visits (
+    slide TEXT NOT NULL,
+    reader TEXT NOT NULL,
+    view TEXT NOT NULL,
+    seen BLOB NOT NULL,
+    PRIMARY KEY (slide, reader)
+);
