@@ -51,6 +51,11 @@ class FeatureSource:
         # Noise does not compress, and learning must read a whole slide's in about a second.
         self.store = cache.store("features", encoder.key, compress=False)
 
+    @property
+    def place_key(self) -> str:
+        """Names the slide at its pixel size, on which positions in µm depend."""
+        return f"{self._slide.identity}-{self._slide.require_mpp():.8g}"
+
     def __getitem__(self, block: Block) -> Features:
         features = self.store.get(block)
         if features is None:
@@ -152,7 +157,8 @@ class Analysis:
 
     def _predict(self, network: Network, block: Block, sites: Mask) -> Votes:
         if isinstance(network, DenseNetwork) and network in self._features:
-            return network.vote(self._features[network][block])
+            features = self._features[network]
+            return network.vote(features[block], (features.place_key, block))
         pixels = self._read(network.pixel_box(block), network.mpp)
         turns = [_turned(network, pixels, sites, turn) for turn in range(self._orientations)]
         return np.asarray(np.mean(turns, axis=0).round(), np.uint16)

@@ -7,11 +7,13 @@ them, a single corrected class would flood the map.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.geometry import Box, Bytes, Floats, Grid, Mask
@@ -30,6 +32,8 @@ _ANCHOR_WEIGHT = 0.05
 to a seventh of the class under it; at 0.15 a good one reaches only a third of its own."""
 _RELEASED_FROM = 0.3
 """An anchor whose probabilities a trial fit moves this far is like a correction, and is dropped."""
+_PLACE_UM = 256
+_REACH_A_PLACE = 1.0
 
 
 class Samples(NamedTuple):
@@ -42,63 +46,110 @@ class Samples(NamedTuple):
     """The probabilities that an anchor holds."""
     prior: Floats
     """Those of the networks under the head."""
+    areas: NDArray[np.float64]
+    """The mm² of uncorrected tissue that an anchor stands for."""
+    positions: Floats
+
+    def log_prior(self, classes: tuple[Label, ...]) -> Floats:
+        return np.asarray(np.log(self.prior[:, classes] + np.float32(PRIOR_FLOOR)))
+
+    @classmethod
+    def joined(cls, parts: Iterable[Samples]) -> Samples:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def sample_corrections(
-    features: FeatureSource, grid: Grid, labels: Bytes, progress: Progress
+    features: FeatureSource, grid: Grid, labels: Bytes, progress: Progress, slides: int = 1
 ) -> Examples | None:
-    return sample(features, grid, labels, cells_a_class=400, blocks_a_class=24, progress=progress)
+    """One slide's part of the examples, where so many `slides` have corrections."""
+    cells, blocks = max(100, 400 // slides), max(16, 48 // slides)
+    return sample(
+        features, grid, labels, cells_a_class=cells, blocks_a_class=blocks, progress=progress
+    )
 
 
 def gather(
     analysis: Analysis,
     features: FeatureSource,
-    taught: Examples,
+    taught: Examples | None,
     untouched: Callable[[], Bytes],
     progress: Progress,
     *,
     holding: int,
     under: int,
-) -> Samples:
+    slides: int = 1,
+) -> Samples | None:
     """Run the model under the corrections, and add anchors from the labels of `untouched`.
 
     Its first `holding` networks give the anchors' answers, and its first `under` the prior.
     """
     prediction = analysis.prediction
-    waiting = np.zeros(prediction.grid.shape, bool)
-    waiting[*taught.cells.T] = prediction.cells[*taught.cells.T] == State.WAITING
-    if waiting.any():
+    if taught and (prediction.cells[*taught.cells.T] == State.WAITING).any():
+        waiting = np.zeros(prediction.grid.shape, bool)
+        waiting[*taught.cells.T] = prediction.cells[*taught.cells.T] == State.WAITING
         analysis.finish(progress, analysis.jobs_over(waiting))
     anchors = sample(
         features,
         prediction.grid,
-        untouched(),
-        cells_a_class=_ANCHORS_A_CLASS,
-        blocks_a_class=8,
+        rest := untouched(),
+        cells_a_class=max(50, _ANCHORS_A_CLASS // slides),
+        blocks_a_class=max(4, 16 // slides),
         progress=progress,
     )
-    examples = Examples.joined([taught, anchors]) if anchors else taught
-    found = {count: _probabilities(prediction, examples, count) for count in {holding, under}}
-    corrected = np.arange(len(examples)) < len(taught)
-    return Samples(examples.labels, examples.seen, corrected, found[holding], found[under])
+    if not (taught or anchors):
+        return None
+    examples = Examples.joined(part for part in (taught, anchors) if part)
+    found = {first: _probabilities(prediction, examples, first) for first in {holding, under}}
+    corrected = np.arange(len(examples)) < len(taught or ())
+    areas = np.zeros(len(examples))
+    if anchors:
+        areas[~corrected] = anchors.areas(rest, prediction.grid)
+    positions = ((examples.cells + 0.5) * prediction.grid.cell_um).astype(np.float32)
+    answers, prior = found[holding], found[under]
+    return Samples(examples.labels, examples.seen, corrected, answers, prior, areas, positions)
 
 
-def fit(parts: Sequence[Samples], known: Collection[Label], start: Head | None = None) -> Head:
+def fit(samples: Samples, known: Collection[Label], start: Head | None = None) -> Head:
     """A head for the `known` classes and the corrected ones, which goes on from `start`."""
-    labels, seen, corrected, answers, prior = map(np.concatenate, zip(*parts, strict=True))
+    labels, seen, corrected, answers, *_ = samples
     classes = tuple(sorted({*known, *map(Label, labels[corrected])}))
     answers, anchored = answers[:, classes], ~corrected
     anchors = np.bincount(labels[anchored], minlength=len(Label)).clip(_ANCHORS_A_CLASS)
     targets = answers * np.float32(_ANCHOR_WEIGHT / anchors[labels, None])
     targets[corrected] = balanced(labels[corrected, None] == classes)
-    log_prior = np.log(prior[:, classes] + np.float32(PRIOR_FLOOR))
+    log_prior = samples.log_prior(classes)
     if start := start and start.for_classes(classes):
         log_prior += start.logits_of(seen)
     fit_to = partial(fit_head, classes, seen, penalty=PENALTY, log_prior=log_prior)
     trial = softmax(fit_to(targets, iterations=12).logits_of(seen) + log_prior)
     targets[anchored & (np.abs(trial - answers).sum(axis=1) / 2 > _RELEASED_FROM)] = 0
     head = fit_to(targets)
-    return Head(classes, head.weight + start.weight, head.bias + start.bias) if start else head
+    if start:
+        return replace(start, weight=head.weight + start.weight, bias=head.bias + start.bias)
+    return head
+
+
+def restrained(head: Head, samples: Samples, reach_mm2: float) -> Head:
+    """The head, weakened until it changes the class of no more uncorrected tissue than that."""
+    log_prior, logits = samples.log_prior(head.classes), head.logits_of(samples.seen)
+    before = log_prior.argmax(axis=1)
+    for trust in np.linspace(1, 0, 41, dtype=np.float32):
+        if samples.areas[(log_prior + trust * logits).argmax(axis=1) != before].sum() <= reach_mm2:
+            break
+    return Head(head.classes, head.weight * trust, head.bias * trust)
+
+
+def reach_mm2(overruled_mm2: float, places: int) -> float:
+    """How much tissue may follow corrections from afar. The first ones are all errors of the
+    model, and say little about where it is right, so this grows faster than their area."""
+    return _REACH_A_PLACE * places * overruled_mm2
+
+
+def places_in(overruled: Mask, grid: Grid) -> int:
+    """How many squares of a coarse grid hold some of these cells."""
+    side = round(_PLACE_UM / grid.cell_um)
+    rows, columns = np.divmod(np.flatnonzero(overruled), grid.shape[1])
+    return int(np.count_nonzero(np.bincount(rows // side * grid.shape[1] + columns // side)))
 
 
 def balanced(members: np.ndarray) -> Floats:

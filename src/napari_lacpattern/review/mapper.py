@@ -1,10 +1,12 @@
-"""Which model maps a slide: a base, and what it has learned from this slide's corrections."""
+"""Which model maps a slide: a base, and what it has learned from corrections."""
 
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass
-from typing import Self
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from psygnal import Signal
 
@@ -34,7 +36,7 @@ class TooCoarseError(UserError):
 
 @dataclass(frozen=True)
 class Lesson:
-    """A head that was learned from corrections, as the history keeps it."""
+    """A head that was learned from corrections, as the history of each slide keeps it."""
 
     base_digest: str | None
     encoder_source: str | None
@@ -42,6 +44,13 @@ class Lesson:
     lattice: Lattice
     head: Head
     scant: tuple[Label, ...] = ()
+    view: Mapping[str, Any] = field(default_factory=dict)
+    """The settings of a named encoder that are not its defaults."""
+    sources: tuple[str, ...] = ()
+    """The fingerprints of the slides whose corrections it learned. Format 1 did not note them."""
+    synthetic: bool = False
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """The same on every slide that is given it."""
 
     def edit(self, author: str) -> Edit:
         details = {
@@ -49,14 +58,27 @@ class Lesson:
             "encoder": self.encoder_source,
             "lattice": self.lattice.model_dump(mode="json"),
             "scant": [label.value for label in self.scant],
+            "view": dict(self.view),
+            "sources": list(self.sources),
+            "synthetic": self.synthetic,
+            "id": self.id,
         }
         return Edit(author, "Learn from corrections", "model", details, self.head.to_bytes())
 
     @classmethod
     def of(cls, edit: Edit) -> Self:
-        lattice = Lattice.model_validate(edit.details["lattice"])
-        head, scant = Head.from_bytes(edit.data), tuple(map(Label, edit.details.get("scant", ())))
-        return cls(edit.details["base"], edit.details["encoder"], lattice, head, scant)
+        details = edit.details
+        return cls(
+            details["base"],
+            details["encoder"],
+            Lattice.model_validate(details["lattice"]),
+            Head.from_bytes(edit.data),
+            tuple(map(Label, details.get("scant", ()))),
+            details.get("view", {}),
+            tuple(details.get("sources", ())),
+            details.get("synthetic", False),
+            details.get("id", edit.id),
+        )
 
 
 class Mapper:
@@ -134,6 +156,13 @@ class Mapper:
             return self.prediction
         return Prediction(self.base_info, self._grid, self._tissue, self.prediction.cache)
 
+    def base_analysis(self) -> Analysis:
+        """What fills in `base_prediction`."""
+        base, prediction = self.base(), self.base_prediction()
+        running = self.analysis() if prediction is self.prediction else None
+        assert base is not None
+        return running or Analysis(self._slide, base, prediction)
+
     def base(self) -> Model | None:
         """Load the base from where it last was, if it is still the same model."""
         while (info := self.base_info) and self._base is None:
@@ -143,10 +172,11 @@ class Mapper:
                     self._base = model
         return self._base
 
-    def encoder(self, source: str | None) -> Encoder:
+    def encoder(self, source: str | None, view: Mapping[str, Any]) -> Encoder:
         """The encoder of a lesson: a named one, or the base's own."""
         if source is not None:
-            return self.loader.encoder(source)
+            self.loader.require_leave(source)
+            return Encoder.pretrained(source, self.loader.device, **view)
         base = self.base()
         assert base is not None and isinstance(base.networks[-1], DenseNetwork)
         return base.networks[-1].encoder
@@ -162,8 +192,10 @@ class Mapper:
         return Analysis(self._slide, model, Prediction(model.info, self._grid, self._tissue, cache))
 
     def _taught(self, lesson: Lesson) -> Model:
+        if lesson.base_digest != (self.base_info and self.base_info.digest):
+            raise UserError(f"{self._slide.path}: this was learned for another model; learn again")
         base = self.base()
-        head = DenseNetwork(self.encoder(lesson.encoder_source), lesson.head)
+        head = DenseNetwork(self.encoder(lesson.encoder_source, lesson.view), lesson.head)
         if head.lattice != lesson.lattice:
             raise UserError(f"{lesson.encoder_source}: the encoder has changed; learn again")
         return base.with_head(head) if base else Model("", _TAUGHT, (head,))

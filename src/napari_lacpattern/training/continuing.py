@@ -59,10 +59,11 @@ class Adjusted:
                         holding=len(start.networks),
                         under=len(self._base.networks),
                     )
-                    parts.append(samples)
+                    parts += [samples] if samples else []
         if not parts:
             raise UserError(f"{fields[0].name}: there is too little labelled to learn from")
-        self._network = DenseNetwork(encoder, adjustment.fit(parts, start.info.classes, head))
+        head = adjustment.fit(adjustment.Samples.joined(parts), start.info.classes, head)
+        self._network = DenseNetwork(encoder, head)
 
     def save(self, folder: Path, **card: Any) -> None:
         self._network.save(folder, has_base=True, **card)

@@ -9,12 +9,12 @@ import numpy as np
 
 from napari_lacpattern.classes import Label, has_patterns
 from napari_lacpattern.inference.analysis import FeatureSource
-from napari_lacpattern.models.kinds.dense import DenseNetwork
+from napari_lacpattern.models.kinds.dense import CLOSE_UP, DenseNetwork
 from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER, Encoder
 from napari_lacpattern.models.kinds.head import Head, fit_head
 from napari_lacpattern.progress import Progress, silent, tracked
 from napari_lacpattern.review.examples import Examples, sample
-from napari_lacpattern.review.totals import classes_in, count
+from napari_lacpattern.review.totals import classes_in
 from napari_lacpattern.training.fields import Field
 from napari_lacpattern.training.metrics import Confusion
 from napari_lacpattern.training.options import Options
@@ -23,7 +23,6 @@ from napari_lacpattern.training.split import VALIDATION_SHARE, hold_out, trainab
 PENALTY = 0.01  # Chosen by benchmarks/quick_recipe.py, which cross-validates.
 _CELLS_A_CLASS = 12_000
 _BLOCKS_A_CLASS = 64
-_CLOSE_UP = {"mpp": 1.0, "stride": 8, "margin_cells": 3, "arguments": {"layers": [1, 1, 1, 1]}}
 
 
 class Gathered(NamedTuple):
@@ -36,15 +35,13 @@ class Gathered(NamedTuple):
 def view_for(
     classes: Collection[Label], options: Options, close_up: dict[str, Any]
 ) -> dict[str, Any]:
-    """Patterns are told by their architecture, which takes a wide view and a deep network. Tumour
-    is told from stroma by its cells, for which the first layers, seen closer, do better."""
     is_about_cells = not options.encoder and not has_patterns(classes)
     chosen = {"mpp": options.encoder_mpp} if options.encoder_mpp else {}
     return close_up | chosen if is_about_cells else chosen
 
 
 def encoder_for(classes: Collection[Label], options: Options) -> Encoder:
-    view = view_for(classes, options, _CLOSE_UP)
+    view = view_for(classes, options, CLOSE_UP)
     return Encoder.pretrained(options.encoder or DEFAULT_ENCODER, options.device, **view)
 
 
@@ -61,9 +58,7 @@ def gather(fields: Sequence[Field], encoder: Encoder, progress: Progress) -> lis
                 progress=progress if len(fields) == 1 else silent,
             )
         if examples:
-            taken = np.bincount(examples.labels)[examples.labels]
-            areas = count(labels)[examples.labels] * grid.cell_mm2 / taken
-            gathered.append(Gathered(field, examples, areas))
+            gathered.append(Gathered(field, examples, examples.areas(labels, grid)))
     return gathered
 
 

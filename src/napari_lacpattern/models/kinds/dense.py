@@ -6,6 +6,7 @@ import hashlib
 import shutil
 from pathlib import Path
 
+import numpy as np
 from safetensors import SafetensorError
 
 from napari_lacpattern.classes import has_patterns
@@ -14,6 +15,7 @@ from napari_lacpattern.geometry import Bytes, Mask
 from napari_lacpattern.models.card import Card
 from napari_lacpattern.models.kinds.encoder import Encoder, EncoderSettings, Features
 from napari_lacpattern.models.kinds.head import Head
+from napari_lacpattern.models.kinds.likeness import Place
 from napari_lacpattern.models.network import (
     Lattice,
     Network,
@@ -26,6 +28,10 @@ from napari_lacpattern.models.running.blueprint import digest_of
 
 ENCODER = "encoder.safetensors"
 HEAD = "head.safetensors"
+CLOSE_UP = {"mpp": 1.0, "stride": 8, "margin_cells": 3, "arguments": {"layers": [1, 1, 1, 1]}}
+"""The default encoder's settings where no class is a pattern. Patterns are told by their
+architecture, which takes a wide view and a deep network. Tumour is told from stroma by its cells,
+for which the first layers, seen closer, do better."""
 
 
 class DenseNetwork(Network):
@@ -49,8 +55,14 @@ class DenseNetwork(Network):
     def predict(self, pixels: Bytes, sites: Mask) -> Votes:
         return self.vote(self.encoder.encode(pixels))
 
-    def vote(self, features: Features) -> Votes:
-        return soft_vote(softmax(self.head.logits(features)), self.lattice.halo)
+    def vote(self, features: Features, where: tuple[str, tuple[int, int]] | None = None) -> Votes:
+        """`where` is the slide's `place_key` and the block, for what was learned close by."""
+        place = None
+        if where and self.head.likeness and where[0] in self.head.likeness.nearby:
+            side = self.lattice.block
+            cells = np.indices((side, side)).reshape(2, -1).T + np.multiply(where[1], side)
+            place = Place(where[0], ((cells + 0.5) * self.lattice.cell_um).astype(np.float32))
+        return soft_vote(softmax(self.head.logits(features, place)), self.lattice.halo)
 
     def save(self, folder: Path, **card: object) -> None:
         """Write a model folder; `card` holds the card's fields that the network cannot know."""

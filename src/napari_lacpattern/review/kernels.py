@@ -1,0 +1,101 @@
+"""Fitting by likeness: Gaussian-process classifiers, at their most likely function.
+
+The settings were chosen as docs/learning.md says, on what `benchmarks.dabs` measures.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from napari_lacpattern.classes import Label
+from napari_lacpattern.geometry import Bytes, Floats
+from napari_lacpattern.models.kinds.head import Head, fit_logistic, spread_of
+from napari_lacpattern.models.kinds.likeness import Landmarks, Likeness, Looks, closeness
+from napari_lacpattern.review.adjustment import Samples, balanced
+
+_AXES = 32
+_COMPONENTS = 96
+_SHARES = (0.7, 0.3)
+_GRAIN_FLOOR = 1.0
+
+_SHARPNESS = 2.0
+_LINEAR_VARIANCE = 0.5
+_LIKENESS_VARIANCE = 1.0
+_LANDMARKS = 160
+
+_NEARBY_UM = 210
+_NEARBY_SHARPNESS = 1.0
+_NEARBY_VARIANCE = 2.0
+_NEARBY_LANDMARKS = 400
+
+
+def fit_looks(seen: Floats) -> Looks:
+    """The axes along which the tissue differs from place to place, but not from a cell to those
+    around it. Neighbours are mostly of one class, so this finds the classes' axes with no label."""
+    from scipy.linalg import eigh
+
+    mean, spread = seen[:, 0].mean(axis=0), spread_of(seen[:, 0])
+    own, grain = (seen[:, 0] - mean) / spread, (seen[:, 0] - seen[:, 1]) / spread
+    basis = np.random.default_rng(0).standard_normal((len(mean), _COMPONENTS), np.float32)
+    for _ in range(2):  # Towards the principal components, far sooner than by solving for them.
+        basis = np.linalg.qr(own.T @ (own @ basis))[0]
+    total, noise = ((x.T @ x / len(x)).astype(float) for x in (own @ basis, grain @ basis))
+    noise += (_GRAIN_FLOOR * noise.diagonal().mean() + 1e-6) * np.eye(len(noise))
+    ratios, axes = (found[..., -_AXES:] for found in eigh(total, noise))
+    axes *= np.sqrt(ratios.clip(0)) / (np.linalg.norm(ratios) + 1e-6)  # A mean square of 1.
+    projection = (basis @ axes / spread[:, None]).astype(np.float32)
+    return Looks(projection, np.array(_SHARES, np.float32), -mean @ projection)
+
+
+def teach(labels: Bytes, seen: Floats, looks: Looks) -> Head:
+    """A head from examples alone: a linear trend, and their likeness where that is close."""
+    classes = tuple(map(Label, np.unique(labels)))
+    points = looks.of(seen)
+    scale = np.full(points.shape[1], _SHARPNESS**0.5, np.float32)
+    chosen, basis, to_weights = _landmarks(points * scale, _LANDMARKS)
+    linear, alike = _LINEAR_VARIANCE**0.5, _LIKENESS_VARIANCE**0.5
+    design = np.hstack([linear * points, alike * basis])
+    table = fit_logistic(design, balanced(labels[:, None] == classes), 0.5 / len(labels))
+    trend, weight = linear * table[: len(scale)], alike * to_weights @ table[len(scale) :]
+    likeness = Likeness(looks, Landmarks(points[chosen], scale, weight))
+    by_feature = looks.shares[:, None, None] * (looks.projection @ trend)
+    return Head(classes, by_feature, looks.offset @ trend, likeness)
+
+
+def with_nearby(head: Head, slides: Mapping[str, Samples], looks: Looks) -> Head:
+    """Add what is left to learn of each correction, for tissue that is both like it and near it."""
+    per_axis = [_NEARBY_SHARPNESS**0.5] * len(looks.offset) + [1 / _NEARBY_UM] * 2
+    nearby, scale, gain = {}, np.array(per_axis, np.float32), _NEARBY_VARIANCE**0.5
+    for slide, samples in slides.items():
+        if (own := samples.corrected).any():
+            seen, targets = samples.seen[own], samples.labels[own, None] == head.classes
+            points = np.hstack([looks.of(seen), samples.positions[own]])
+            chosen, basis, to_weights = _landmarks(points * scale, _NEARBY_LANDMARKS)
+            so_far = samples.log_prior(head.classes)[own] + head.logits_of(seen)
+            table = fit_logistic(gain * basis, targets, 0.5 / len(targets), so_far)
+            nearby[slide] = Landmarks(points[chosen], scale, gain * to_weights @ table)
+    return replace(head, likeness=Likeness(looks, nearby=nearby))
+
+
+def _landmarks(points: Floats, most: int) -> tuple[list[int], Floats, Floats]:
+    """Choose points to stand for all, each time the one that the others explain worst.
+
+    This is a pivoted Cholesky factor of the kernel. It returns their indices, the factor
+    (points, landmarks), and the matrix that turns weights of the factor into theirs.
+    """
+    from scipy.linalg import solve_triangular
+
+    factor = np.zeros((most, len(points)), np.float32)
+    unexplained = np.ones(len(points), np.float32)
+    chosen: list[int] = []
+    while len(chosen) < most and unexplained.max() > 0.05:
+        done, worst = len(chosen), int(unexplained.argmax())
+        row = closeness(points[worst : worst + 1], points)[0] - factor[:done, worst] @ factor[:done]
+        factor[done] = row / np.sqrt(unexplained[worst])
+        unexplained -= factor[done] ** 2
+        chosen.append(worst)
+    factor = factor[: len(chosen)]
+    return chosen, factor.T, solve_triangular(factor[:, chosen], np.eye(len(chosen), dtype="f"))

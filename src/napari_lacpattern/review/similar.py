@@ -1,0 +1,153 @@
+"""Finding tissue across a case that looks like a selection, or that a lesson would change."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from napari_lacpattern.classes import Label
+from napari_lacpattern.errors import UserError
+from napari_lacpattern.geometry import Box, Floats, Patch
+from napari_lacpattern.inference.analysis import FeatureSource, in_parallel
+from napari_lacpattern.inference.cells import LABEL_BITS, State
+from napari_lacpattern.models.kinds.encoder import CONTEXT, Encoder, unpack
+from napari_lacpattern.models.kinds.head import spread_of
+from napari_lacpattern.progress import Progress, silent
+from napari_lacpattern.review.examples import sample
+from napari_lacpattern.review.learning import choose_encoder
+from napari_lacpattern.review.mapper import Lesson
+from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.totals import classes_in
+
+FIELD_UM = 200
+LEAST_CHANGE_MM2 = 0.01
+_LEAST_TISSUE = 0.5
+
+
+class SimilarField(NamedTuple):
+    review: Review
+    box: Box
+    """On the grid of its review."""
+    score: float
+    """From -1 to 1: the cosine of its features and the selection's, about the case's mean."""
+
+
+def similar_fields(
+    review: Review,
+    patch: Patch,
+    others: Sequence[Review],
+    count: int = 24,
+    progress: Progress = silent,
+) -> list[SimilarField]:
+    """The fields of `review` and `others` that look most like the patch, best first.
+
+    None overlaps the patch or another. The first search of a slide needs all its features.
+    """
+    mapper = review.mapper
+    if lesson := mapper.lesson:
+        encoder = mapper.encoder(lesson.encoder_source, lesson.view)
+    else:
+        taught = classes_in(review.targets()) or list(Label)
+        encoder = mapper.encoder(*choose_encoder(mapper.base(), None, taught))
+    wanted = _look_of(review, patch, encoder, progress)
+    by_slide = {other.slide.fingerprint: other for other in others}
+    by_slide.pop(review.slide.fingerprint, None)
+    indexed = [(each, _index(each, encoder, progress)) for each in (review, *by_slide.values())]
+    indexed = [(each, index) for each, index in indexed if len(index)]
+    if not indexed:
+        return []
+    owners = [each for each, index in indexed for _ in index]
+    fields = np.concatenate([index for _, index in indexed])
+    looks = fields[:, 4:]
+    mean, spread = looks.mean(axis=0), spread_of(looks)
+    looks -= mean
+    looks /= spread
+    wanted = (wanted - mean) / spread
+    scores = looks @ wanted / (np.linalg.norm(looks, axis=1) * np.linalg.norm(wanted) + 1e-9)
+    found: list[SimilarField] = []
+    for best in np.argsort(-scores, kind="stable"):
+        if len(found) >= count:
+            break
+        box = Box(*map(int, fields[best, :4]))
+        if owners[best] is not review or not _overlaps(patch, box):
+            found.append(SimilarField(owners[best], box, float(scores[best])))
+    return found
+
+
+def changes(review: Review, lesson: Lesson) -> list[tuple[Patch, Label]]:
+    """The uncorrected areas to which a prepared lesson would give another class, largest first."""
+    then = review.mapper.trial(lesson).prediction.cells
+    said = (review.cells >= State.PROVISIONAL) & (review.cells < State.DRAWN)
+    labels = then & LABEL_BITS
+    labels *= said & (labels != review.labels())
+    found = []
+    for label in classes_in(labels):
+        _, pieces, stats, _ = cv2.connectedComponentsWithStats((labels == label.value).view("B"))
+        large = stats[1:, cv2.CC_STAT_AREA] * review.grid.cell_mm2 >= LEAST_CHANGE_MM2
+        for piece in np.flatnonzero(large) + 1:
+            left, top, width, height, _ = stats[piece].tolist()
+            box = Box.of((height, width), top, left)
+            found.append((Patch(box, pieces[box.slices] == piece), label))
+    return sorted(found, key=lambda change: -np.count_nonzero(change[0].mask))
+
+
+def _overlaps(patch: Patch, box: Box) -> bool:
+    return bool(patch.mask[box.clipped(patch.box).within(patch.box)].any())
+
+
+def _look_of(review: Review, patch: Patch, encoder: Encoder, progress: Progress) -> Floats:
+    """The mean features of the patch's tissue."""
+    selected = np.zeros(review.grid.shape, np.uint8)
+    selected[patch.box.slices] = patch.mask & review.tissue[patch.box.slices]
+    if not selected.any():
+        raise UserError("Select some tissue first")
+    # A patch that is smaller than the encoder's cells must still hold the centre of one.
+    reach = 1 + int(encoder.settings.cell_px * encoder.settings.mpp / review.grid.cell_um)
+    around = patch.box.grown(reach).clipped(review.grid.box).slices
+    selected[around] = cv2.dilate(selected[around], np.ones((reach | 1,) * 2, np.uint8))
+    features = FeatureSource(review.slide, encoder, review.cache)
+    examples = sample(
+        features, review.grid, selected, cells_a_class=400, blocks_a_class=16, progress=progress
+    )
+    if examples is None:
+        raise UserError("Select some more tissue")
+    return np.asarray(examples.seen[:, 0].mean(axis=0))
+
+
+def _index(review: Review, encoder: Encoder, progress: Progress) -> Floats:
+    """A row for each field that is mostly tissue: the sides of its box, then its mean features."""
+    tissue = hashlib.sha256(np.packbits(review.tissue).data).hexdigest()[:16]
+    store = review.cache.store("fields", f"{encoder.key}-{tissue}", compress=False)
+    if (index := store.get()) is not None:
+        return index
+    features, grid = FeatureSource(review.slide, encoder, review.cache), review.grid
+    side, cell_um = encoder.settings.block_cells, encoder.settings.cell_px * encoder.settings.mpp
+    parts = min(side, max(1, round(side * cell_um / FIELD_UM)))
+    edges = np.linspace(0, side, parts + 1).round().astype(int)
+
+    def pooled(block: tuple[int, int]) -> list[Floats]:
+        rows, values = [], None
+        ys, xs = (((at * side + edges) * cell_um / grid.cell_um).round() for at in block)
+        for i, j in np.ndindex(parts, parts):
+            whole = Box(*map(int, (ys[i], xs[j], ys[i + 1], xs[j + 1])))
+            box = whole.clipped(grid.box)
+            if np.count_nonzero(review.tissue[box.slices]) > _LEAST_TISSUE * np.prod(whole.shape):
+                if values is None:
+                    values, scale = unpack(features[block])
+                cells = Box(*(edges[[i, j, i + 1, j + 1]] + CONTEXT))
+                mean = values[cells.slices].mean(axis=(0, 1), dtype=np.float32) * scale
+                rows.append(np.concatenate([box, mean], dtype=np.float32))
+        return rows
+
+    blocks = list(np.ndindex(review.slide.extent.cells(side * cell_um).shape))
+    rows = [row for found in in_parallel(pooled, blocks, "Indexing", progress) for row in found]
+    index = np.array(rows, np.float32)
+    if rows:
+        with contextlib.suppress(UserError):  # A full disk must not bar the way to a search.
+            store.put(index)
+    return index
