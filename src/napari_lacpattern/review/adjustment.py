@@ -32,8 +32,8 @@ _ANCHOR_WEIGHT = 0.05
 to a seventh of the class under it; at 0.15 a good one reaches only a third of its own."""
 _RELEASED_FROM = 0.3
 """An anchor whose probabilities a trial fit moves this far is like a correction, and is dropped."""
-_PLACE_UM = 256
-_REACH_A_PLACE = 1.0
+_EVEN_MM2 = 0.03
+"""Corrections of this area may change as much again, far from them."""
 
 
 class Samples(NamedTuple):
@@ -129,27 +129,18 @@ def fit(samples: Samples, known: Collection[Label], start: Head | None = None) -
     return head
 
 
-def restrained(head: Head, samples: Samples, reach_mm2: float) -> Head:
-    """The head, weakened until it changes the class of no more uncorrected tissue than that."""
+def restrained(head: Head, samples: Samples, overruled_mm2: float) -> Head:
+    """The head, weakened until it changes no more tissue than the corrections can answer for.
+
+    The first corrections are all errors of the model, and say little about where it is right. So
+    the area that may follow them starts at next to nothing, and grows as the square of theirs.
+    """
     log_prior, logits = samples.log_prior(head.classes), head.logits_of(samples.seen)
-    before = log_prior.argmax(axis=1)
+    before, reach_mm2 = log_prior.argmax(axis=1), overruled_mm2**2 / _EVEN_MM2
     for trust in np.linspace(1, 0, 41, dtype=np.float32):
         if samples.areas[(log_prior + trust * logits).argmax(axis=1) != before].sum() <= reach_mm2:
             break
     return Head(head.classes, head.weight * trust, head.bias * trust)
-
-
-def reach_mm2(overruled_mm2: float, places: int) -> float:
-    """How much tissue may follow corrections from afar. The first ones are all errors of the
-    model, and say little about where it is right, so this grows faster than their area."""
-    return _REACH_A_PLACE * places * overruled_mm2
-
-
-def places_in(overruled: Mask, grid: Grid) -> int:
-    """How many squares of a coarse grid hold some of these cells."""
-    side = round(_PLACE_UM / grid.cell_um)
-    rows, columns = np.divmod(np.flatnonzero(overruled), grid.shape[1])
-    return int(np.count_nonzero(np.bincount(rows // side * grid.shape[1] + columns // side)))
 
 
 def balanced(members: np.ndarray) -> Floats:

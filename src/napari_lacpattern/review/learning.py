@@ -171,7 +171,7 @@ def _teach(reviews: Sequence[Review], encoder: Encoder, corrected: int, progress
 def _adjust(
     reviews: Sequence[Review], base: Model, encoder: Encoder, corrected: int, progress: Progress
 ) -> Head:
-    slides, overruled_mm2, places = {}, 0.0, 0
+    slides, overruled_mm2 = {}, 0.0
     for review in reviews:
         features, grid = FeatureSource(review.slide, encoder, review.cache), review.grid
         labels, analysis = review.targets(), review.mapper.base_analysis()
@@ -194,10 +194,9 @@ def _adjust(
             slides[features.place_key] = samples
         overruled = (labels > 0) & (labels != analysis.prediction.cells & LABEL_BITS)
         overruled_mm2 += np.count_nonzero(overruled) * grid.cell_mm2
-        places += adjustment.places_in(overruled, grid)
     if not any(part.corrected.any() for part in slides.values()):
         raise UserError(_NOTHING_TO_LEARN)
     samples = adjustment.Samples.joined(slides.values())
     head = adjustment.fit(samples, base.info.classes)
-    head = adjustment.restrained(head, samples, adjustment.reach_mm2(overruled_mm2, places))
+    head = adjustment.restrained(head, samples, overruled_mm2)
     return kernels.with_nearby(head, slides, kernels.fit_looks(samples.seen))
