@@ -12,6 +12,7 @@ from napari_lacpattern.classes import PATTERNS
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.models.fetching.built_in import BUILT_IN_ENCODER
 from napari_lacpattern.models.fetching.hub import NotServedError
+from napari_lacpattern.progress import Progress
 from napari_lacpattern.report.report import Report
 from napari_lacpattern.review import learning
 from napari_lacpattern.review.mapper import Lesson
@@ -41,7 +42,11 @@ def learn(app: App, encoder: str | None = None) -> None:
             {"Use built-in filters": partial(learn, app, BUILT_IN_ENCODER)},
         )
 
-    fit = partial(learning.fit_lesson, review, encoder=encoder)
+    def fit(progress: Progress) -> Lesson:
+        lesson = learning.fit_lesson([review], progress, encoder)
+        learning.prepare(review, lesson, progress)
+        return lesson
+
     app.jobs.start("Learning", fit, apply, failed, lane="learning", holds=[review])
 
 
