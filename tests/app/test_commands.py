@@ -51,7 +51,7 @@ def test_a_first_slide_is_offered_models_and_nothing_is_downloaded(desk, slides,
     assert not desk.state.offers_models
     paint(desk, LEFT, Label.ACINAR)
     paint(desk, RIGHT, Label.SOLID)
-    desk.do(learning.learn)
+    desk.finish()
     assert DEFAULT_ENCODER in desk.message and desk.state.model is None
     desk.answer("Download")
     assert desk.state.has_learned
@@ -130,13 +130,14 @@ def test_a_cancelled_import_is_never_applied(desk, workspace, slides, tmp_path, 
     assert desk.state.report.areas_mm2[Label.SOLID] > 0
 
 
-def test_what_is_said_after_learning_keeps_to_the_legend(desk, slides):
-    desk.do(cases.open_slides, slides[:1])
+def test_what_is_said_after_learning_keeps_to_the_legend(desk, slides, tile_model):
+    desk.do(cases.open_slides, slides[:1], tile_model.source)
     teach(desk)
+    before = desk.state.report.percent[Label.SOLID]
     desk.do(learning.learn)
     desk.do(models.analyse_all)
     desk.do(lambda app: app.review.paint(rectangle(0, 0, 60, 60), Label.SOLID))
-    assert f"solid 50 → {desk.state.report.percent[Label.SOLID]}%" in desk.message
+    assert f"solid {before} → {desk.state.report.percent[Label.SOLID]}%" in desk.message
 
 
 def test_painting_shows_the_map(desk, slides):
@@ -188,8 +189,8 @@ def test_the_last_request_wins(desk, slides, tile_model, quick_model, order):
     assert desk.state.model == tile_model.info
 
 
-def test_undo_takes_back_what_was_learned_while_another_slide_showed(desk, slides):
-    desk.do(cases.open_slides, slides[:2])
+def test_undo_takes_back_what_was_learned_while_another_slide_showed(desk, slides, tile_model):
+    desk.do(cases.open_slides, slides[:2], tile_model.source)
     teach(desk)
     desk.send(learning.learn)
     for _ in range(2):
@@ -198,6 +199,9 @@ def test_undo_takes_back_what_was_learned_while_another_slide_showed(desk, slide
     assert desk.state.slide.path == slides[0] and desk.state.has_learned
     desk.do(editing.undo)
     assert not desk.state.has_learned and len(desk.state.edits) == 2
+    assert {slide.model for slide in desk.state.report.slides} == {tile_model.info.title}
+    desk.do(editing.redo)
+    assert all("learned" in slide.model for slide in desk.state.report.slides)
 
 
 def test_another_model_is_asked_about_and_can_be_undone(desk, slides, tile_model, quick_model):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from napari_lacpattern.app import cohort
+from napari_lacpattern.app import cohort, lessons
 from napari_lacpattern.models.model import Model, load_model, source_of
 from napari_lacpattern.models.network import VoteCount
 from napari_lacpattern.progress import Progress, silent
@@ -35,6 +36,7 @@ def predict(
     With no `model`, each slide keeps its own, or gets the default one. A slide that fails does not
     stop the others: its `problem` is logged, and holds back the case's grade.
     """
+    lessons.pass_on(case, {})
     paths = [member.path for member in case.members if member.included]
     options: dict[str, Any] = {"votes": votes, "device": device, "scheduler": scheduler}
     slides = [
@@ -49,14 +51,17 @@ def predict(
 def learn(
     subject: Case | Review, *, encoder: str | None = None, progress: Progress = silent
 ) -> None:
-    """Learn from the corrections of a case, or of one slide, and map it again."""
+    """Learn from the corrections of a case, or of one slide, and map it again.
+
+    One fit maps all of a case's slides. Maps that were finished are finished again.
+    """
     if isinstance(subject, Review):
         learning.learn(subject, progress, encoder)
         return
-    for member in subject.members:
-        with member.open(subject.workspace) as review:
-            if review.targets().any():
-                learning.learn(review, progress, encoder)
+    with contextlib.ExitStack() as stack:
+        members = [member for member in subject.members if member.included]
+        reviews = [stack.enter_context(member.open(subject.workspace)) for member in members]
+        learning.learn(reviews, progress, encoder)
 
 
 def train(

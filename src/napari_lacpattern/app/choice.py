@@ -13,6 +13,8 @@ NO_MODEL = ""
 DEMO_MODEL = "<demo>"
 LAST_CHOSEN = "model"
 """The workspace's setting for the model that a new slide gets in the window."""
+TAUGHT = "taught"
+"""The workspace's setting for the last cases that learned something."""
 
 
 def model_for(

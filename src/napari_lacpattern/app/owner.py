@@ -18,6 +18,7 @@ from napari_lacpattern.app.choice import LAST_CHOSEN
 from napari_lacpattern.app.jobs import Jobs, Run
 from napari_lacpattern.app.reviews import Reviews
 from napari_lacpattern.app.state import Answers, Message, State
+from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError, legible, one_line
 from napari_lacpattern.geometry import Box
 from napari_lacpattern.models.loader import Loader, NotOnDiskError
@@ -59,6 +60,12 @@ class App:
         """Each is called after every change, to start the work that it calls for."""
         self.visited: list[Box] = []
         """The foci and the areas to check that have been shown on this slide."""
+        self.encoder: str | None = None
+        """For learning, where the user has chosen one."""
+        self.follows_corrections = True
+        self.is_corrected = False
+        """Whether there is a correction that has not been followed yet."""
+        self.last_painted: Label | None = None
         self._workspace = workspace
         self._thread = ThreadPoolExecutor(1, "lacpattern-owner")
         self._on_owner = on_owner or self._thread.submit
@@ -188,6 +195,7 @@ class App:
             unsaved=self.workspace.database.has_unsaved,
             model=mapper.info if mapper else None,
             has_learned=bool(mapper and mapper.info != mapper.base_info),
+            is_teaching=bool(mapper and mapper.base_info is None),
             device=analysis.model.device if analysis else "",
             offers_models=bool(is_new) and self.workspace.setting(LAST_CHOSEN) is None,
             edits=tuple(review.history.edits) if review else (),

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from napari_lacpattern.app.jobs import Jobs, Run, Scope
+from napari_lacpattern.classes import CLASSES, Label
 from napari_lacpattern.errors import UserError, legible
 from napari_lacpattern.geometry import Box
+from napari_lacpattern.inference.cells import State
 from napari_lacpattern.models.loader import Loader
 from napari_lacpattern.progress import Progress, tracked
 from napari_lacpattern.report.case import Member
@@ -20,16 +22,20 @@ from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 
 _READING = "reading"
+_SPARE_CELLS = 30_000_000  # Three slides of 200 mm² stay open, for galleries and teaching.
 
 
 class Summary(NamedTuple):
     measures: SlideMeasures
     thumbnail: Image.Image | None = None
     damage: tuple[str, ...] = ()
+    corrected: tuple[Label, ...] = ()
+    """The classes of its corrections."""
 
 
 class Reviews:
-    """A review stays open while it is on screen or a job holds it, so nobody edits a copy."""
+    """A review stays open while it is on screen or a job holds it, so nobody edits a copy, and
+    after that while there is room."""
 
     def __init__(
         self,
@@ -69,6 +75,7 @@ class Reviews:
         *,
         scope: Scope = Scope.CASE,
         lane: str | None = None,
+        holds: Sequence[Review] = (),
     ) -> None:
         """Call `then` with the reviews of those that open. The others are noted as failed."""
         held = {member.key: self.open[member.key] for member in members if member.key in self.open}
@@ -88,12 +95,14 @@ class Reviews:
                 if isinstance(review, UserError):
                     self.note_failure(member, review)
                 elif not self.adopt(member, review):
-                    return self.request(members, then, title, scope=scope, lane=lane)
+                    return self.request(members, then, title, scope=scope, lane=lane, holds=holds)
             then([self.open[member.key] for member in members if member.key in self.open])
             return None
 
         if closed:
-            self._jobs.start(title, read, take, scope=scope, lane=lane, holds=[*held.values()])
+            self._jobs.start(
+                title, read, take, scope=scope, lane=lane, holds=[*held.values(), *holds]
+            )
         else:
             take([])
 
@@ -129,11 +138,13 @@ class Reviews:
             if key not in self._current:
                 self._measure(key, review)
         held = [thing for job in self._jobs.running for thing in job.holds]
-        self.open = {
-            key: review
-            for key, review in self.open.items()
-            if (shown and key == shown.key) or review in held
-        }
+        room, keys = _SPARE_CELLS, {member.key for member in members}
+        for key, review in reversed(list(self.open.items())):
+            room -= review.cells.size
+            if (room < 0 or key not in keys) and not (
+                review in held or (shown and key == shown.key)
+            ):
+                del self.open[key]
         unread = [m for m in members if not self.is_read(m) and not (shown and m.key == shown.key)]
         if unread and not self._jobs.is_busy(_READING):
             self.request(unread[:1], lambda reviews: None, lane=_READING)
@@ -142,7 +153,9 @@ class Reviews:
         before = self._summaries.get(key)
         picture = before.thumbnail if before else None
         measures = measure(review, with_model_areas=False)
-        self._summaries[key] = Summary(measures, picture, tuple(review.damage))
+        by_label = review.totals.counts[State.DRAWN :].reshape(-1, 16).sum(axis=0)
+        corrected = tuple(label for label in CLASSES if by_label[label])
+        self._summaries[key] = Summary(measures, picture, tuple(review.damage), corrected)
         self._current.add(key)
 
         def keep(picture: Image.Image | None) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from PIL import Image
+
 from napari_lacpattern.app.jobs import Job
 from napari_lacpattern.app.reviews import Summary
 from napari_lacpattern.classes import Label
@@ -83,6 +85,39 @@ class Uncertainty:
     """The counts of the map that it was worked out for."""
 
 
+@dataclass(frozen=True, eq=False)
+class Similar:
+    """Areas that would follow the last correction. They count for nothing until accepted."""
+
+    patch: Patch
+    label: Label
+    count: int
+    mm2: float
+
+
+class Taught(NamedTuple):
+    case: str
+    slide: str
+
+
+@dataclass(frozen=True, eq=False)
+class Exhibit:
+    member: Member
+    patch: Patch
+    picture: Image.Image
+    caption: str
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    title: str
+    exhibits: tuple[Exhibit, ...]
+    page: int
+    pages: int
+    turn_to: Callable[[int], None]
+    ticked: frozenset[int] = frozenset()
+
+
 @dataclass(frozen=True)
 class State:
     """A field keeps its very object for as long as its value is the same."""
@@ -92,6 +127,9 @@ class State:
     summaries: tuple[Summary, ...] = ()
     report: Report = field(default_factory=lambda: make_report([]))
     signed: tuple[Report, ...] = ()
+    gallery: Gallery | None = None
+    taught: tuple[Taught, ...] = ()
+    """The last cases that learned something, which can map this one."""
 
     # The slide on screen. Its picture comes first, and its review when that has been read.
     member: Member | None = None
@@ -100,6 +138,8 @@ class State:
     needs_pixel_size: str | None = None
     model: ModelInfo | None = None
     has_learned: bool = False
+    is_teaching: bool = False
+    """It has no base model."""
     device: str = ""
     offers_models: bool = False
     edits: tuple[Edit, ...] = ()
@@ -109,6 +149,7 @@ class State:
     # What is in hand, and how the map is shown.
     label: Label = Label.ACINAR
     selection: Selection | None = None
+    similar: Similar | None = None
     isolated: Label | None = None
     shows_map: bool = True
     outlines: bool = False

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from napari_lacpattern.app.commands import cases, editing, evidence, learning
+from napari_lacpattern.app.commands import cases, editing, evidence, gallery, learning
 from napari_lacpattern.classes import CLASSES
 from napari_lacpattern.ui.layers import Layers
 from napari_lacpattern.ui.tools import Tool, Tools
@@ -39,11 +39,18 @@ def actions(layers: Layers, tools: Tools) -> dict[object, Action]:
         layers.link.send(evidence.show_all)
 
     table: dict[object, tuple[str, str, str, Callable[[], Any]]] = {
-        "accept": ("K", "Accept", "It is right: keep it as training data", sent(editing.accept)),
+        "accept": ("K", "Accept", "It is right: keep it as training data", sent(gallery.accept)),
         "not_this": ("T", "Not this", "Take the model's next choice", sent(editing.not_this)),
         "revert": ("Q", "Revert", "Remove the corrections here", sent(editing.revert)),
         "add_tissue": ("I", "Add tissue", "It was taken for glass", sent(editing.add_tissue)),
         "look_again": ("J", "Look again", "Preview eight orientations", sent(editing.look_again)),
+        "similar": ("Shift+F", "Find similar", "In all the case", sent(gallery.like_selection)),
+        "accept_similar": (
+            "Shift+K",
+            "Accept all",
+            "Give all that is outlined the class",
+            sent(learning.accept_similar),
+        ),
         "undo": ("Control+Z", "Undo", "Take back the last change", sent(editing.undo)),
         "redo": ("Control+Shift+Z", "Redo", "Make it again", sent(editing.redo)),
         "check": ("N", "Next to check", "Where the grade is at stake", sent(evidence.check_next)),
@@ -66,7 +73,7 @@ def actions(layers: Layers, tools: Tools) -> dict[object, Action]:
     }
     for label, letter in zip(CLASSES, "LAPMSCNUTX", strict=True):
         tip = "Paint with this class, or give it to the selection"
-        table[label] = f"Shift+{letter}", label.title, tip, sent(editing.pick, label)
+        table[label] = f"Shift+{letter}", label.title, tip, sent(gallery.pick, label)
     for tool, letter in zip(Tool, "SADGWR", strict=True):
         table[tool] = letter, tool.value, "", partial(tools.use, tool)
     return {name: Action(*row) for name, row in table.items()}

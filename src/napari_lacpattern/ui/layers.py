@@ -48,7 +48,7 @@ class Layers:
         link.watch(self._show_slide, "slide", "review")
         link.watch(self._show_style, "review", "shows_map", "opacity", "outlines", "uncertainty")
         link.watch(self._show_classes, "review", "isolated")
-        link.watch(self._show_selection, "review", "selection")
+        link.watch(self._show_selection, "review", "selection", "similar", "is_teaching")
         link.watch(self._visit, "visit")
         self._on_layers_changed()
 
@@ -109,6 +109,7 @@ class Layers:
     def _show_selection(self, state: State) -> None:
         if self.overlay:
             self.overlay.select(state.selection)
+            self.overlay.suggest(state.similar, state.is_teaching)
 
     def _visit(self, state: State) -> None:
         if state.visit:

@@ -14,7 +14,7 @@ import numpy as np
 from napari.layers import Image, Labels, Layer, Vectors
 from napari.utils import Colormap, DirectLabelColormap
 
-from napari_lacpattern.app.state import Selection
+from napari_lacpattern.app.state import Selection, Similar
 from napari_lacpattern.classes import CLASSES, Label
 from napari_lacpattern.geometry import Box, Bytes, Patch, Point
 from napari_lacpattern.inference.cells import LABEL_BITS, STATE_BITS, State
@@ -40,6 +40,7 @@ _MARK_COLOURS = {
 }
 _HATCHES = np.zeros(256, np.uint8)
 _HATCHES[[State.WAITING, State.UNREAD, State.PROVISIONAL]] = _WAITING, _UNREAD, _PROVISIONAL
+_TEACHING_HATCHES = _HATCHES * (_HATCHES == _UNREAD)
 _HATCH_PX = 12
 
 
@@ -47,6 +48,8 @@ class Overlay:
     def __init__(self, viewer: Viewer, review: Review) -> None:
         self.viewer, self.review = viewer, review
         self._selection: Selection | None = None
+        self._similar: Similar | None = None
+        self._hatches = _HATCHES
         self.stroke: tuple[Patch, Label | None] | None = None
         """What the brush, or with no class the eraser, has covered so far."""
         self._closeness = np.zeros((1, 1), np.uint8)
@@ -115,6 +118,13 @@ class Overlay:
         has_preview = any(each and each.proposal for each in (before, selection))
         if selection is not before:
             (self.refresh if has_preview else self.refresh_marks)()
+
+    def suggest(self, similar: Similar | None, is_teaching: bool) -> None:
+        """Hatching would hide the very tissue that one is teaching on."""
+        hatches = _TEACHING_HATCHES if is_teaching else _HATCHES
+        if similar is not self._similar or hatches is not self._hatches:
+            self._similar, self._hatches = similar, hatches
+            self.refresh_marks()
 
     def set_style(self, opacity: float, outlines: bool) -> None:
         self.classes.opacity = 1 if outlines else opacity
@@ -186,9 +196,12 @@ class Overlay:
         wider = box.grown(1)  # So that the edge of the view is not taken for an outline.
         states = sampled(self.review.cells, self.review.grid.box, wider, step) & STATE_BITS
         stripes = _stripes(wider)
-        marks = np.asarray(cv2.LUT(states, _HATCHES), np.uint8)
+        marks = np.asarray(cv2.LUT(states, self._hatches), np.uint8)
         marks *= stripes < 2 + 4 * (marks == _UNREAD).view(np.uint8)
         marks[_outline(states >= State.DRAWN)] = _CORRECTED
+        if self._similar:
+            edge = _outline(sampled_patch(self._similar.patch, wider, step), 2)
+            marks[edge] = np.where(stripes[edge] < _HATCH_PX // 2, _LIGHT, self._similar.label)
         if self.stroke:
             patch, label = self.stroke
             marks[sampled_patch(patch, wider, step)] = label or _ERASING

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from napari_lacpattern.app import lessons
+from napari_lacpattern.app.choice import TAUGHT
 from napari_lacpattern.app.commands import models
 from napari_lacpattern.app.jobs import Job, Scope
 from napari_lacpattern.app.owner import App
-from napari_lacpattern.app.state import Answers, Form, Question
+from napari_lacpattern.app.state import Answers, Form, Question, Taught
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Point, Rect
 from napari_lacpattern.progress import Progress
@@ -83,7 +86,9 @@ def open_case(app: App, case: Case, member: Member | None = None) -> None:
     app.jobs.cancel_lane(_OPENING)
     app.reviews.forget()
     app.analyser.start_case()
-    app.case, app.wanted_model = case, None
+    app.case, app.wanted_model, app.is_corrected = case, None, False
+    taught = json.loads(app.workspace.setting(TAUGHT) or "[]")
+    app.set(gallery=None, taught=tuple(Taught(*each) for each in taught))
     case.reload()
     app.set(signed=tuple(signing.signed_reports(case)))
     if case.members:
@@ -148,7 +153,7 @@ def close_slide(app: App) -> None:
     """The file is left for the last thread that reads it to close."""
     app.jobs.leave(Scope.SLIDE)
     app.visited, app.analyser.view = [], None
-    cleared = "member slide review needs_pixel_size selection isolated uncertainty message"
+    cleared = "member slide review needs_pixel_size selection similar isolated uncertainty message"
     app.set(**dict.fromkeys(cleared.split()), pointer="", shows_map=True)
 
 
@@ -174,6 +179,7 @@ def set_pixel_size(app: App, mpp: str) -> None:
 def _reopen(app: App, member: Member) -> None:
     """What is under way with the old review would be applied to the wrong grid or model."""
     review = app.reviews.open.pop(member.key, None)
+    app.set(gallery=None)
     app.jobs.cancel(*(job for job in app.jobs.running if review in job.holds))
     app.reviews.outdate(member.key)
     if app.state.member and app.state.member.key == member.key:
@@ -188,6 +194,7 @@ def _add(app: App, members: list[Member]) -> None:
     case = app.case
     case.name = case.name or Case.unsaved(app.workspace, members).name
     case.add_members(members)
+    lessons.pass_on(case, app.reviews.open)
     app.reviews.outdate(*(member.key for member in members))
     app.analyser.try_again()
     _follow_members(app)
@@ -273,6 +280,10 @@ def keep_in_step(app: App) -> None:
 
 
 def _follow_members(app: App) -> None:
+    if (gallery := app.state.gallery) and {e.member.key for e in gallery.exhibits} - {
+        *app.case.keys
+    }:
+        app.set(gallery=None)
     if app.state.member and app.state.member.key not in app.case.keys:
         close_slide(app)
     if app.state.member is None and app.case.members:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_lacpattern.app import lessons
 from napari_lacpattern.app.choice import model_for
 from napari_lacpattern.app.jobs import Scope
 from napari_lacpattern.app.owner import App
@@ -18,6 +19,7 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Patch, Point
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.review import regions
+from napari_lacpattern.review.history import Edit
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.second_look import Proposal, second_look
 from napari_lacpattern.review.totals import classes_in
@@ -45,7 +47,7 @@ def lasso(app: App, review: Review, patch: Patch) -> None:
 
 
 def restrict(app: App, only: tuple[Label, ...]) -> None:
-    app.set(selection=replace(_selection(app), only=only))
+    app.set(selection=replace(selection_of(app), only=only))
 
 
 def pick(app: App, label: Label) -> None:
@@ -57,10 +59,10 @@ def pick(app: App, label: Label) -> None:
     if only == TUMOUR_CLASSES and label is Label.EXCLUDED:
         only = ()  # A fold or necrosis is excluded with its stroma.
     patch = whole.where(np.isin(review.labels(whole.box), only)) if only else whole
-    _correct(app, partial(review.paint, patch, label))
+    correct(app, partial(review.paint, patch, label), painted=label)
     if only == TUMOUR_CLASSES and label in TUMOUR_CLASSES:
         words = "Only the tumour in it was relabelled." if patch else "No tumour is mapped in it."
-        everything = partial(_correct, app, partial(review.paint, whole, label))
+        everything = partial(correct, app, partial(review.paint, whole, label), painted=label)
         app.say(words, {"Relabel all tissue": everything, "OK": None})
 
 
@@ -68,46 +70,49 @@ def paint(app: App, review: Review, patch: Patch, *, erase: bool = False) -> Non
     """`review` is the one that was on screen when the stroke was made."""
     if review is not app.state.review:
         return
-    _correct(app, lambda: review.revert(patch) if erase else review.paint(patch, app.state.label))
+    label = None if erase else app.state.label
+    correct(
+        app, lambda: review.paint(patch, label) if label else review.revert(patch), painted=label
+    )
     if patch and not erase and not (patch.mask & review.tissue[patch.box.slices]).any():
         app.say("That is glass. If it is tissue, lasso it and choose Add tissue.")
 
 
 def accept(app: App) -> None:
-    selection, review = _selection(app), app.review
+    selection, review = selection_of(app), app.review
     proposal = selection.proposal
-    _correct(app, lambda: proposal.accept(review) if proposal else review.accept(selection.patch))
+    correct(app, lambda: proposal.accept(review) if proposal else review.accept(selection.patch))
 
 
 def revert(app: App) -> None:
-    _correct(app, partial(app.review.revert, _selection(app).patch))
+    correct(app, partial(app.review.revert, selection_of(app).patch))
 
 
 def add_tissue(app: App) -> None:
-    _correct(app, partial(app.review.add_tissue, _selection(app).patch))
+    correct(app, partial(app.review.add_tissue, selection_of(app).patch))
 
 
 def not_this(app: App) -> None:
     """The selection stays, so that the key can be pressed again."""
-    selection = _selection(app)
+    selection = selection_of(app)
     patch = selection.patch
     if selection.only:
         patch = patch.where(np.isin(app.review.labels(patch.box), selection.only))
-    label = _correct(app, partial(regions.take_next_class, app.review, patch))
+    label = correct(app, partial(regions.take_next_class, app.review, patch))
     select(app, patch)
     app.say(f"Now {label.title.lower()}, the model's next choice.")
 
 
 def look_again(app: App, source: str | None = None) -> None:
     """Re-run the selection in eight orientations, or with the model at `source`."""
-    patch, review = _selection(app).patch, app.review
+    patch, review = selection_of(app).patch, app.review
 
     def work(progress: Progress) -> Proposal:
         return second_look(review, patch, model_for(app.loader, source), progress)
 
     def preview(proposal: Proposal) -> None:
         select(app, proposal.patch)
-        app.set(selection=replace(_selection(app), proposal=proposal), shows_map=True)
+        app.set(selection=replace(selection_of(app), proposal=proposal), shows_map=True)
         app.say(
             f"Preview by {proposal.by}: {proposal.changed_share(review):.0%} of the "
             "selection would change.",
@@ -118,22 +123,36 @@ def look_again(app: App, source: str | None = None) -> None:
 
 
 def undo(app: App) -> None:
-    edit = _correct(app, app.review.history.undo, deselect=False)
+    edit = correct(app, app.review.history.undo, deselect=False)
+    if edit:
+        echo(app, edit, in_force=False)
     app.say(f"Undone: {edit.action}." if edit else "Nothing to undo.")
 
 
 def redo(app: App) -> None:
-    edit = _correct(app, app.review.history.redo, deselect=False)
+    edit = correct(app, app.review.history.redo, deselect=False)
+    if edit:
+        echo(app, edit, in_force=True)
     app.say(f"Redone: {edit.action}." if edit else "Nothing to redo.")
 
 
-def _selection(app: App) -> Selection:
+def echo(app: App, edit: Edit, *, in_force: bool) -> None:
+    """A lesson is one step for the whole case."""
+    if edit.target == "model":
+        for key, history in lessons.histories(app.case, app.reviews.open).items():
+            history.echo(edit, in_force)
+            app.reviews.outdate(key)
+
+
+def selection_of(app: App) -> Selection:
     if app.state.selection is None:
         raise UserError("Click a region, or lasso an area, first")
     return app.state.selection
 
 
-def _correct(app: App, gesture: Callable[[], Any], *, deselect: bool = True) -> Any:
+def correct(
+    app: App, gesture: Callable[[], Any], *, painted: Label | None = None, deselect: bool = True
+) -> Any:
     """No change is made unseen. The first one saves the case, whose slides belong together."""
     app.set(shows_map=True)
     if deselect:
@@ -141,4 +160,7 @@ def _correct(app: App, gesture: Callable[[], Any], *, deselect: bool = True) -> 
     result = gesture()
     if result:
         app.case.keep()
+        is_lesson = isinstance(result, Edit) and result.target == "model"
+        app.is_corrected, app.last_painted = not is_lesson, painted
+        app.set(similar=None)
     return result

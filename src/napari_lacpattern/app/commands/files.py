@@ -49,6 +49,7 @@ def import_annotations(
     def apply(found: Import) -> None:
         found.apply(review)
         app.case.keep()
+        app.is_corrected, app.last_painted = True, None
         app.set(shows_map=True)
         app.say(f"{review.slide.path.name}: {found}")
 

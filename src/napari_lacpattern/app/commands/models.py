@@ -118,6 +118,7 @@ def _assign(app: App, infos: Mapping[str, ModelInfo | None], model: Model | None
             app.workspace.set_model(key, info)
         app.reviews.outdate(key)
     app.jobs.cancel_lane(WHOLE)
+    app.set(similar=None)
     app.analyser.try_again()
 
 

@@ -20,7 +20,7 @@ _PROBLEM = "background: #8a2a1c; color: white; padding: 4px; border-radius: 3px"
 _PAN = " Right-drag, or hold Space, to move."
 _TEACH = (
     "There is no model yet. Choose one above, or teach one: with the Brush, paint a few strokes "
-    "of each class that you see, non-tumour too, then choose Learn."
+    "of each class that you see, non-tumour too. The map follows each stroke."
 )
 _HINTS = {
     Tool.SELECT: "Click a wrong region, then pick its class. Drag to move, scroll to zoom.",

@@ -6,7 +6,6 @@ import html
 
 from PIL import Image
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem
 
 from napari_lacpattern.app.commands import cases
@@ -15,7 +14,7 @@ from napari_lacpattern.errors import legible
 from napari_lacpattern.report import wording
 from napari_lacpattern.report.case import MAX_NAME
 from napari_lacpattern.ui.widgets import dialogs
-from napari_lacpattern.ui.widgets.parts import Panel, column, row, text
+from napari_lacpattern.ui.widgets.parts import Panel, column, icon, row, text
 from napari_lacpattern.ui.workbench import Workbench
 
 
@@ -73,7 +72,7 @@ class CasePanel(Panel):
             item.setSelected(state.member is not None and member.key == state.member.key)
             if index not in self._pictures or self._pictures[index] is not picture:
                 self._pictures[index] = picture
-                item.setIcon(_icon(picture or Image.new("RGB", (72, 54), "grey")))
+                item.setIcon(icon(picture or Image.new("RGB", (72, 54), "grey")))
 
     def _on_click(self, item: QListWidgetItem) -> None:
         state, member = self.state, self.state.members[self.slides.row(item)]
@@ -94,9 +93,3 @@ class CasePanel(Panel):
     def _relink(self) -> None:
         if path := dialogs.existing_file(self, "Where is this slide now?", "All files (*)"):
             self.send(cases.relink, path)
-
-
-def _icon(picture: Image.Image) -> QIcon:
-    pixels = picture.tobytes()
-    image = QImage(pixels, *picture.size, 3 * picture.width, QImage.Format.Format_RGB888)
-    return QIcon(QPixmap.fromImage(image))

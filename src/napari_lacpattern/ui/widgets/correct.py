@@ -12,10 +12,10 @@ from napari_lacpattern.classes import TUMOUR_CLASSES, Label
 from napari_lacpattern.ui.tools import Tool
 from napari_lacpattern.ui.widgets import dialogs
 from napari_lacpattern.ui.widgets.legend import Legend
-from napari_lacpattern.ui.widgets.parts import Panel, checkable, column, row, stretchy, swatch
+from napari_lacpattern.ui.widgets.parts import Panel, checkable, column, row, stretchy, swatch, text
 from napari_lacpattern.ui.workbench import Workbench
 
-_ON_SELECTION = ("accept", "not_this", "revert", "add_tissue", "look_again")
+_ON_SELECTION = ("accept", "not_this", "revert", "add_tissue", "look_again", "similar")
 
 
 class CorrectPanel(Panel):
@@ -25,10 +25,10 @@ class CorrectPanel(Panel):
         self.pointer = QElidingLabel(" ")
         self.tools = {tool: checkable(self.action(tool)) for tool in Tool}
         self.display = [checkable(self.action(n)) for n in ("hide", "outlines", "uncertainty")]
-        self.on_selection = [
-            *map(self.action, _ON_SELECTION),
-            self.button("Other model…", self._try_other_model, "Preview another model here"),
-        ]
+        self.on_selection = [*map(self.action, _ON_SELECTION)]
+        self.other = self.button(
+            "Other model…", self._try_other_model, "Preview another model here"
+        )
         self.only = QComboBox()
         self.only.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.only.activated.connect(lambda n: self.send(editing.restrict, self._scopes[n]))
@@ -37,21 +37,24 @@ class CorrectPanel(Panel):
         self.opacity.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.opacity.actionTriggered.connect(self._set_opacity)
         self.undo, self.redo = self.action("undo"), self.action("redo")
+        self.similar, self.accept_similar = text(), self.action("accept_similar")
         layout = column(
             self.legend,
+            row(self.similar, self.accept_similar),
             stretchy(self.pointer),
             _in_threes(*self.tools.values()),
             _in_threes(*self.on_selection),
-            row(stretchy(self.only), self.undo, self.redo),
+            row(stretchy(self.only), self.other, self.undo, self.redo),
             row(self.action("check"), self.action("learn")),
             _in_threes(*self.display),
             row(QLabel("Opacity"), self.opacity),
         )
-        for gap in (6, 5, 3):
+        for gap in (7, 6, 4):
             layout.insertSpacing(gap, 4)
         layout.addStretch()
         self.setLayout(layout)
         self.watch(lambda state: self.pointer.setText(state.pointer or " "), "pointer")
+        self.watch(self._show_similar, "similar")
         self.watch(self._show_selection, "selection")
         self.watch(self._show_history, "review", "can_undo", "can_redo")
         self.watch(self._show_display, "shows_map", "outlines", "shows_uncertainty", "opacity")
@@ -61,6 +64,13 @@ class CorrectPanel(Panel):
     def _show_tool(self) -> None:
         for tool, button in self.tools.items():
             button.setChecked(self.bench.tools.tool is tool)
+
+    def _show_similar(self, state: State) -> None:
+        if found := state.similar:
+            areas = f"{found.count} similar area{'s' * (found.count > 1)}"
+            self.similar.setText(f"{areas}, {found.mm2:.2g} mm², may be {found.label.text}.")
+        for widget in (self.similar, self.accept_similar):
+            widget.setVisible(found is not None)
 
     def _show_history(self, state: State) -> None:
         self.setEnabled(state.review is not None)
@@ -76,7 +86,7 @@ class CorrectPanel(Panel):
 
     def _show_selection(self, state: State) -> None:
         selection = state.selection
-        for widget in (*self.on_selection, self.only):
+        for widget in (*self.on_selection, self.only, self.other):
             widget.setEnabled(selection is not None)
         classes = selection.classes if selection else ()
         self._scopes: list[tuple[Label, ...]] = [(), TUMOUR_CLASSES, *((c,) for c in classes)]

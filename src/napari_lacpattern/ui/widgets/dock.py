@@ -16,6 +16,7 @@ from napari_lacpattern.ui.widgets import dialogs
 from napari_lacpattern.ui.widgets.activity import ActivityPanel
 from napari_lacpattern.ui.widgets.case import CasePanel
 from napari_lacpattern.ui.widgets.correct import CorrectPanel
+from napari_lacpattern.ui.widgets.gallery import GalleryPanel
 from napari_lacpattern.ui.widgets.header import HeaderPanel
 from napari_lacpattern.ui.widgets.models import ModelOffer
 from napari_lacpattern.ui.widgets.parts import column
@@ -33,6 +34,7 @@ class ReviewDock(QWidget):
         self.offer = ModelOffer(bench)
         self.header = HeaderPanel(bench)
         self.correct = CorrectPanel(bench)
+        self.gallery = GalleryPanel(bench)
         self.case = CasePanel(bench)
         self.result = ResultPanel(bench)
         self.files = TrainingPanel(bench)
@@ -41,6 +43,7 @@ class ReviewDock(QWidget):
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         panels = {
             "Correct": self.correct,
+            "Gallery": self.gallery,
             "Case": self.case,
             "Report": self.result,
             "Training": self.files,
@@ -57,17 +60,21 @@ class ReviewDock(QWidget):
             box.installEventFilter(self)
         self.setStyleSheet("QPushButton { padding: 3px 4px; } QTabWidget::pane { padding: 4px; }")
         bench.link.watch(self._show_offer, "offers_models", owner=self)
-        bench.link.changed.connect(self._on_form)
+        bench.link.changed.connect(self._on_change)
 
     def _show_offer(self, state: State) -> None:
         self.offer.setVisible(state.offers_models)
         self.tabs.setVisible(not state.offers_models)
 
-    def _on_form(self, before: State, now: State) -> None:
+    def _on_change(self, before: State, now: State) -> None:
         def ask(form: Form) -> None:
             if (answers := dialogs.fill_in(self, form)) is not None:
                 self.bench.link.send(cases.submit, form, answers)
 
+        if now.gallery and (
+            before.gallery is None or now.gallery.turn_to is not before.gallery.turn_to
+        ):
+            self.tabs.setCurrentIndex(1)
         if now.form and now.form is not before.form:
             QTimer.singleShot(0, partial(ask, now.form))  # Once the other panels are up to date.
 

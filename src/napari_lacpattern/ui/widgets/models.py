@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QWidget
 
 from napari_lacpattern.app.choice import DEMO_MODEL, NO_MODEL
-from napari_lacpattern.app.commands import models
+from napari_lacpattern.app.commands import learning, models
 from napari_lacpattern.app.state import State
 from napari_lacpattern.models.fetching.hub import DEFAULT_MODEL
 from napari_lacpattern.models.fetching.zenodo import ANORAK
@@ -68,7 +68,7 @@ class ModelList(QComboBox):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setToolTip("The model that maps the slides of this case. Corrections stay.")
         self.activated.connect(self._choose)
-        bench.link.watch(self._show, "review", "model", "device", owner=self)
+        bench.link.watch(self._show, "review", "model", "device", "taught", owner=self)
 
     def _show(self, state: State) -> None:
         self.setEnabled(state.review is not None)
@@ -77,13 +77,19 @@ class ModelList(QComboBox):
             self.addItem(" · ".join(filter(None, [state.model.name, state.device.upper()])), None)
         for source, title in _TITLES.items():
             self.addItem(title, source)
+        for taught in state.taught:
+            if taught.case != state.report.case:
+                self.addItem(f"Taught on {taught.case}", taught.slide)
         if state.review and state.review.slide.is_synthetic:
             self.addItem("Demo model, for drawn slides only", DEMO_MODEL)
 
     def _choose(self) -> None:
         source = self.currentData()
         self.setCurrentIndex(0)
-        choose(self, self._bench, source)
+        if taught := next((t for t in self._bench.link.state.taught if t.slide == source), None):
+            self._bench.link.send(learning.use_taught, taught)
+        else:
+            choose(self, self._bench, source)
 
 
 class ModelOffer(Panel):

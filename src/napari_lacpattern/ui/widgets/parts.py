@@ -6,8 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from PIL import Image
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtGui import QColor, QIcon, QImage, QPixmap
 from qtpy.QtWidgets import QBoxLayout, QLabel, QLayout, QPushButton, QSizePolicy, QWidget
 
 from napari_lacpattern.app.owner import App
@@ -88,6 +89,12 @@ def swatch(label: Label) -> QIcon:
     pixmap = QPixmap(14, 14)
     pixmap.fill(QColor(label.colour))
     return QIcon(pixmap)
+
+
+def icon(picture: Image.Image) -> QIcon:
+    pixels = picture.tobytes()
+    image = QImage(pixels, *picture.size, 3 * picture.width, QImage.Format.Format_RGB888)
+    return QIcon(QPixmap.fromImage(image))
 
 
 def row(*items: QWidget | QLayout) -> QBoxLayout:
