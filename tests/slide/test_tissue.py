@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import samples
+from PIL import Image
 
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Grid
@@ -200,3 +201,11 @@ def test_real_crops_with_no_glass_stay_tissue_when_they_fade(shared_data):
         overview = slide.read(Box.of(slide.shape_at(8 / 0.45)), 8)
         assert territory(overview, 8).mean() > 0.99
         assert territory(restained(overview, 0.2, GLASS), 8).mean() > 0.95
+
+
+def test_grey_stroma_beside_vivid_tumour_is_tissue(shared_data):
+    overview = np.full((300, 420, 3), samples.GLASS, np.uint8)
+    for left, name in ((20, "a"), (148, "c"), (276, "b")):
+        region = Image.open(shared_data / f"luad-regions/region-{name}.jpg")
+        overview[80:208, left : left + 128] = region.resize((128, 128))
+    assert territory(overview, 8)[82:206, 150:274].mean() > 0.97

@@ -20,6 +20,8 @@ _MIN_PURITY = 0.14
 _MIN_WEAK_PURITY = 0.33
 _NEAR = 9
 _FAR = 21
+_GRAIN = 4
+_MIN_GRAINY_PERCENT = 50
 _MAX_UNEVEN_TINT = 20
 
 
@@ -53,10 +55,19 @@ def stained(rgb: Bytes, glass: Glass, densities: Densities) -> Mask:
     floor = max(_FAINTEST_STAIN, 3 * glass.noise) * _PER_LEVEL
     clear = smooth[::2, ::2][(could_be & (smooth > 1.5 * floor))[::2, ::2]]
     typical = float(np.percentile(clear, 60)) if clear.size else np.inf
-    could_be &= (smooth >= typical / 2) | _is_purer(densities.blurred(_FAR), _MIN_WEAK_PURITY)
+    is_weak_but_pure = _is_purer(densities.blurred(_FAR), _MIN_WEAK_PURITY)
+    could_be &= (smooth >= typical / 2) | is_weak_but_pure | _is_grainy(rgb)
     threshold = max(floor, min(typical / 4, _PLAIN_STAIN * _PER_LEVEL))
     # A single cell's colour is too coarse to show a faint stain.
     return np.asarray(could_be & (pink >= threshold) & ((smooth >= floor) | (pink >= 4 * floor)))
+
+
+def _is_grainy(rgb: Bytes) -> Mask:
+    """Fibrous stroma can be as grey as a shadow, but it has nuclei all over."""
+    green = cv2.extractChannel(rgb, 1)
+    specks = cv2.absdiff(green, cv2.medianBlur(green, 3)) >= _GRAIN
+    percent = cv2.blur(specks.view(np.uint8) * np.uint8(100), (_FAR, _FAR))
+    return np.asarray(percent >= _MIN_GRAINY_PERCENT)
 
 
 def _is_purer(densities: Densities, purity: float) -> Mask:
