@@ -8,10 +8,15 @@ import shutil
 from collections.abc import Container
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.files import replacing
 
 DEFAULT_LIMIT_GB = 20.0
+
+_SIZES = "sizes.json"
+_Notes = TypeAdapter(dict[str, tuple[int, int]])
 
 
 class CacheFolder:
@@ -46,22 +51,47 @@ class CacheFolder:
 
     @property
     def size(self) -> int:
-        return _size(self.folder)
+        return sum(self._sizes().values())
 
     def trim(self, limit_gb: float | None = None) -> None:
         """Delete the least recently used. Features go first: they are nearly all of the bytes,
         and only learning needs them. The slide that was opened last keeps all that it has."""
         limit = 1e9 * (_limit_gb() if limit_gb is None else limit_gb)
+        sizes = self._sizes()
+        if (excess := sum(sizes.values()) - limit) <= 0:
+            return
         with contextlib.suppress(OSError):  # Another process may be deleting too.
-            excess = self.size - limit
-            older = sorted(self.folder.glob("*"), key=lambda path: path.stat().st_mtime)[:-1]
-            for path in [store for slide in older for store in slide.glob("features-*")] + older:
+            slides = sorted(_folders_in(self.folder), key=lambda slide: slide.stat().st_mtime)
+            stores: dict[str, list[str]] = {slide.name: [] for slide in slides[:-1]}
+            for name in sizes:
+                stores.get(name.partition("/")[0], []).append(name)
+            features = [name for own in stores.values() for name in own if "/features-" in name]
+            for target, names in [*((name, [name]) for name in features), *stores.items()]:
                 if excess <= 0:
                     break
-                excess -= _size(path)
-                used = path.parent.stat()
+                excess -= sum(sizes.pop(name, 0) for name in names)
+                used = (path := self.folder / target).parent.stat()
                 shutil.rmtree(path, ignore_errors=True)
                 os.utime(path.parent, (used.st_atime, used.st_mtime))
+
+    def _sizes(self) -> dict[str, int]:
+        """The bytes of each store, as `slide/store`. Its files are counted only if it has changed:
+        each is moved in whole, by whichever process, and that changes the folder's time."""
+        try:
+            noted = _Notes.validate_json((self.folder / _SIZES).read_bytes())
+        except (OSError, ValueError):
+            noted = {}
+        found = {}
+        for slide in _folders_in(self.folder):
+            for store in _folders_in(slide):
+                with contextlib.suppress(OSError):
+                    name, changed = f"{slide.name}/{store.name}", store.stat().st_mtime_ns
+                    is_noted = name in noted and noted[name][0] == changed
+                    found[name] = noted[name] if is_noted else (changed, _size(store))
+        if found != noted:
+            with contextlib.suppress(UserError), replacing(self.folder / _SIZES) as scratch:
+                scratch.write_bytes(_Notes.dump_json(found))
+        return {name: size for name, (_, size) in found.items()}
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -85,5 +115,12 @@ def _limit_gb() -> float:
         raise UserError(f"LACPATTERN_CACHE_GB: {text!r} is not a number") from error
 
 
-def _size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+def _folders_in(folder: Path | os.DirEntry[str]) -> list[os.DirEntry[str]]:
+    try:
+        return [entry for entry in os.scandir(folder) if entry.is_dir()]
+    except OSError:
+        return []
+
+
+def _size(store: os.DirEntry[str]) -> int:
+    return sum(file.stat().st_size for file in os.scandir(store))
