@@ -20,6 +20,7 @@ _LARGEST_VIEW_PX = 8192
 _CACHE_BYTES = 200_000_000
 _COARSEST_PX = 2048
 _UNREAD_GREY = 128
+_ALL = (slice(None), slice(None))
 _readers = ThreadPoolExecutor(os.cpu_count())
 
 
@@ -33,7 +34,7 @@ def pyramid(slide: Slide) -> list[da.Array]:
         return slide.read_scaled(box, downsample)
 
     return [
-        _Level.of(_LevelPixels(slide.shape_at(d), side, functools.partial(read_chunk, d)))
+        _level(_LevelPixels(slide.shape_at(d), side, functools.partial(read_chunk, d)))
         for d in _scales(slide)
     ]
 
@@ -79,16 +80,33 @@ class _LevelPixels:
         return [range(side)[part] for side, part in zip(self.shape, whole, strict=False)]
 
 
-class _Pixels(da.Array):
-    """On its own it needs no scheduler, and must not go to a cluster that the user has open."""
+def _level(pixels: _LevelPixels) -> da.Array:
+    plain = da.from_array(
+        pixels,
+        chunks=(pixels.chunk_px, pixels.chunk_px, 3),
+        name=f"slide-{uuid.uuid4().hex}",
+        meta=np.empty((0, 0, 0), np.uint8),
+        fancy=False,
+        inline_array=True,
+    )
+    return _Pixels.like(plain, pixels, _ALL)
 
-    _read: Callable[[], Bytes]
+
+class _Pixels(da.Array):
+    """A level, or a view of one, which is read in one piece and with no scheduler.
+
+    A task for each chunk takes dask half as long as the decoding, and would go to any cluster that
+    the user has open.
+    """
+
+    _source: _LevelPixels
+    _part: tuple[slice, ...]
     _name_when_made: str
 
     @classmethod
-    def like(cls, plain: da.Array, read: Callable[[], Bytes]) -> Self:
+    def like(cls, plain: da.Array, source: _LevelPixels, part: tuple[slice, ...]) -> Self:
         array = cls(plain.dask, plain.name, plain.chunks, plain.dtype)
-        array._read, array._name_when_made = read, plain.name
+        array._source, array._part, array._name_when_made = source, part, plain.name
         return array
 
     @property
@@ -98,35 +116,15 @@ class _Pixels(da.Array):
 
     def compute(self, **options: Any) -> Any:
         if self._is_as_read:
-            return self._read()
+            return self._source[self._part]
         return super().compute(**options)  # type: ignore[no-untyped-call]
-
-
-class _Level(_Pixels):
-    """A view is one piece: a task for each chunk takes dask half as long as the decoding."""
-
-    pixels: _LevelPixels
-
-    @classmethod
-    def of(cls, pixels: _LevelPixels) -> da.Array:
-        plain = da.from_array(
-            pixels,
-            chunks=(pixels.chunk_px, pixels.chunk_px, 3),
-            name=f"slide-{uuid.uuid4().hex}",
-            meta=np.empty((0, 0, 0), np.uint8),
-            fancy=False,
-            inline_array=True,
-        )
-        level = cls.like(plain, lambda: pixels[:, :])
-        level.pixels = pixels
-        return level
 
     def __getitem__(self, key: Any) -> Any:
         is_view = isinstance(key, tuple) and all(type(part) is slice for part in key)
-        if is_view and len(key) in (2, 3) and self._is_as_read:
-            ranges = self.pixels.ranges(key)
+        if is_view and len(key) in (2, 3) and self._part is _ALL and self._is_as_read:
+            ranges = self._source.ranges(key)
             if all(span.step == 1 and 0 < len(span) <= _LARGEST_VIEW_PX for span in ranges):
-                read = functools.partial(self.pixels.__getitem__, key)
-                plain = da.from_delayed(delayed(read)(), tuple(map(len, ranges)), np.uint8)
-                return _Pixels.like(plain, read)
+                read = delayed(functools.partial(self._source.__getitem__, key))()
+                plain = da.from_delayed(read, tuple(map(len, ranges)), np.uint8)
+                return self.like(plain, self._source, key)
         return super().__getitem__(key)  # type: ignore[no-untyped-call]
