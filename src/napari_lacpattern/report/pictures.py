@@ -16,6 +16,8 @@ from napari_lacpattern.review.review import Review
 from napari_lacpattern.slide.slide import Slide, UnreadError
 
 FIELD_UM = 400
+_MAP_PX, _SMALLEST_MAP_PX = 1100, 240
+_FULL_SIZE_MAPS = 12
 _OPACITY = 0.5
 _COLOURS = np.array([label.rgb for label in Label], np.uint8)
 _UNFINISHED_GREY = 90
@@ -28,7 +30,13 @@ class Spot(NamedTuple):
     centre: Point
 
 
-def map_picture(review: Review, side_px: int = 1100, *, overlay: bool = True) -> Image.Image:
+def map_side(slides: int) -> int:
+    """The maps of a large case share the pixels of a few, so that its report can still be sent."""
+    share = _FULL_SIZE_MAPS / max(slides, _FULL_SIZE_MAPS)
+    return max(_SMALLEST_MAP_PX, round(_MAP_PX * share**0.5))
+
+
+def map_picture(review: Review, side_px: int = _MAP_PX, *, overlay: bool = True) -> Image.Image:
     """The tissue with its map over it. What has no final label is hatched."""
     grid = review.grid
     tissue = Patch.trimmed(grid.box, review.cells > 0)
