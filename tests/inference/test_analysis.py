@@ -237,3 +237,46 @@ def test_votes_that_cannot_be_stored_are_unread_until_they_can(slide, tile_model
     analysis.prediction.retry()
     analysis.finish()
     assert (analysis.prediction.cells >= State.FINAL).all()
+
+
+def test_the_sample_goes_before_refining_and_a_wide_view_fills_in_evenly(
+    drawn_path, tile_model, monkeypatch
+):
+    analysis = analysis_of(Slide(drawn_path), tile_model)
+    analysis.run(Job(0, (1, 1)), in_steps=True)
+    (turns,) = analysis.prediction.turns
+    even = [block for block in sorted(np.ndindex(3, 5), key=turns.__getitem__) if block != (1, 1)]
+    ranked = analysis.most_urgent(Rect(800, 800, 900, 900), 100, sample=15)
+    assert [job.block for _, job in ranked] == [*even, (1, 1)]
+    monkeypatch.setattr("napari_lacpattern.inference.analysis._CLOSE_VIEW_BLOCKS", 6)
+    ranked = analysis.most_urgent(analysis.slide.extent, 100)
+    assert [job.block for _, job in ranked] == [*even, (1, 1)]
+
+
+def test_finishing_gives_every_block_of_the_sample_its_first_pass_first(
+    slide, tile_model, tiles_run, monkeypatch
+):
+    monkeypatch.setattr("napari_lacpattern.inference.analysis.worker_count", lambda: 1)
+    analysis_of(slide, tile_model).finish()
+    assert tiles_run == [16] * 4 + [128] * 4
+
+
+def test_a_head_is_sampled_where_its_base_is(drawn_path, tile_model, quick_model):
+    analysis = analysis_of(Slide(drawn_path), tile_model.with_head(quick_model.networks[0]))
+    sample = analysis.sample(2)
+    analysis.finish(jobs=sample)
+    for job in [job for job in sample if job.network == 0]:
+        cells = analysis.prediction.grid.box_of(Box.of_block(job.block, 1).rect(700)).grown(-1)
+        assert (analysis.prediction.cells[cells.slices] >= State.PROVISIONAL).all()
+    assert sum(job.network == 0 for job in sample) == 2
+
+
+def test_few_blocks_stay_in_memory_and_the_map_is_the_same(slide, tile_model, tmp_path):
+    whole, bounded = analysis_of(slide, tile_model), analysis_of(slide, tile_model, tmp_path)
+    for analysis in (whole, bounded):
+        analysis.prediction.tallies[0]._most_loaded = 1
+        analysis.finish()
+    assert len(bounded.prediction.tallies[0]._loaded) == 1
+    assert np.array_equal(bounded.prediction.cells, whole.prediction.cells)
+    planes = [each.prediction.probabilities(Box(0, 0, 175, 175)) for each in (whole, bounded)]
+    assert np.array_equal(*planes)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from enum import IntEnum
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -15,7 +16,8 @@ from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.geometry import Box, Bytes, Mask, Rect
 from napari_lacpattern.inference.cache import Block, SlideCache
 from napari_lacpattern.inference.prediction import Prediction
-from napari_lacpattern.inference.tally import FIRST_PASS
+from napari_lacpattern.inference.sampling import SAMPLE_BLOCKS
+from napari_lacpattern.inference.tally import FIRST_PASS, Tally
 from napari_lacpattern.models.kinds.dense import DenseNetwork
 from napari_lacpattern.models.kinds.encoder import Encoder, Features
 from napari_lacpattern.models.model import Model
@@ -29,18 +31,35 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_CLOSE_VIEW_BLOCKS = (
+    24  # A wider view fills in evenly, as it takes long and may be the whole slide.
+)
+
 
 class Job(NamedTuple):
     network: int
     block: Block
 
 
-class Urgency(NamedTuple):
-    """Smaller is sooner: in view, then a first pass, then near the centre."""
+class Stage(IntEnum):
+    """A first pass gives a block its labels, and refining casts the other votes."""
 
-    hidden: bool
-    refining: bool
-    distance: float
+    VIEW = 0
+    SAMPLE = 1
+    REFINING_VIEW = 2
+    REST = 3
+    REFINING_REST = 4
+
+
+class Urgency(NamedTuple):
+    """Smaller is sooner."""
+
+    stage: Stage
+    place: float
+
+    @property
+    def hidden(self) -> bool:
+        return self.stage not in (Stage.VIEW, Stage.REFINING_VIEW)
 
 
 class FeatureSource:
@@ -104,22 +123,43 @@ class Analysis:
         tally = self.prediction.tallies[job.network]
         return tally.cells_under(job.block).clipped(self.prediction.grid.box)
 
-    def most_urgent(self, view: Rect, count: int) -> list[tuple[Urgency, Job]]:
-        """The first `count` jobs of each network. A large slide has thousands, hence the arrays."""
+    def sample(self, blocks: int = SAMPLE_BLOCKS) -> list[Job]:
+        """The jobs whose first pass an even sample of so many blocks still lacks."""
+        return [
+            Job(index, (row, column))
+            for index, tally in enumerate(self.prediction.tallies)
+            for row, column in np.argwhere(
+                _lack_first_pass(tally) & (self.prediction.turns[index] < blocks)
+            ).tolist()
+        ]
+
+    def most_urgent(
+        self, view: Rect | None, count: int, sample: int = 0
+    ) -> list[tuple[Urgency, Job]]:
+        """The first `count` jobs of each network. A large slide has thousands, hence the arrays.
+
+        `sample` is the number of blocks that go before the view's refining.
+        """
         found = []
         for index, tally in enumerate(self.prediction.tallies):
-            waiting, side = tally.waiting, tally.lattice.block * tally.lattice.cell_um
-            rows, columns = np.nonzero(tally.blocks_with(waiting))
-            seen = view.cells(side)
+            side = tally.lattice.block * tally.lattice.cell_um
+            rows, columns = np.nonzero(tally.blocks_with(tally.waiting))
+            turn = self.prediction.turns[index][rows, columns]
+            seen = view.cells(side).clipped(Box.of(tally.blocks)) if view else Box(0, 0, 0, 0)
             hidden = (rows < seen.top) | (rows >= seen.bottom)
             hidden |= (columns < seen.left) | (columns >= seen.right)
-            refining = np.zeros_like(hidden)
-            if tally.lattice.tiled:
-                refining = ~tally.blocks_with(waiting[FIRST_PASS])[rows, columns]
-            x, y = view.centre
-            distance = np.hypot((columns + 0.5) * side - x, (rows + 0.5) * side - y)
-            for i in np.lexsort((distance, refining, hidden))[:count]:
-                urgency = Urgency(bool(hidden[i]), bool(refining[i]), float(distance[i]))
+            is_first = _lack_first_pass(tally)[rows, columns]
+            stage = np.select(
+                [is_first & ~hidden, is_first & (turn < sample), ~hidden, is_first],
+                [Stage.VIEW, Stage.SAMPLE, Stage.REFINING_VIEW, Stage.REST],
+                Stage.REFINING_REST,
+            )
+            x, y = (view or self.slide.extent).centre
+            place = np.hypot((columns + 0.5) * side - x, (rows + 0.5) * side - y)
+            is_wide = seen.shape[0] * seen.shape[1] > _CLOSE_VIEW_BLOCKS
+            place = np.where(is_first & (hidden | is_wide), turn, place)
+            for i in np.lexsort((place, stage))[:count]:
+                urgency = Urgency(Stage(stage[i]), float(place[i]))
                 found.append((urgency, Job(index, (int(rows[i]), int(columns[i])))))
         return found
 
@@ -128,7 +168,7 @@ class Analysis:
         network, tally = self.model.networks[job.network], self.prediction.tallies[job.network]
         with self._turns.setdefault(job, threading.Lock()):
             with self.prediction.lock:
-                tally.load(job.block)
+                held = tally.load(job.block)
                 sites = tally.pending(job.block)
             if sites.any():
                 if not tally.lattice.tiled:
@@ -137,7 +177,7 @@ class Analysis:
                     sites = _next_step(sites, network)
                 try:
                     votes = self._predict(network, job.block, sites)
-                    self.prediction.add(tally, job.block, sites, votes)
+                    self.prediction.put(tally, job.block, tally.total(held, sites, votes))
                 except Exception as error:  # A model is anybody's code.
                     self.prediction.fail(tally, job.block)
                     self._report(error)
@@ -145,11 +185,21 @@ class Analysis:
             self.prediction.redraw(self.cells_under(job))
 
     def finish(self, progress: Progress = silent, jobs: Collection[Job] | None = None) -> None:
-        """Run everything that is pending, or just `jobs`, and return when that is done."""
-        jobs = self.jobs() if jobs is None else jobs
+        """Run everything that is pending, or just `jobs`, and return when that is done.
+
+        The sample comes first, so a run that is cut short has seen all parts of the tissue.
+        """
+        sample, jobs = (self.sample(), self.jobs()) if jobs is None else ([], jobs)
         if jobs:
+            turns = self.prediction.turns
+            steps = [(job, True) for job in sample] + [(job, False) for job in jobs]
+            steps.sort(key=lambda step: (not step[1], turns[step[0].network][step[0].block]))
+
+            def take(step: tuple[Job, bool]) -> None:
+                self.run(step[0], in_steps=step[1], draw=False)
+
             try:
-                in_parallel(lambda job: self.run(job, draw=False), jobs, "Analysing", progress)
+                in_parallel(take, steps, "Analysing", progress)
             finally:
                 tiles = list(self.prediction.grid.box.tiles(768))
                 in_parallel(self.prediction.redraw, tiles, "Drawing", silent)
@@ -191,6 +241,10 @@ def in_parallel(
     finally:
         pool.shutdown(cancel_futures=True)
     return [future.result() for future in futures]
+
+
+def _lack_first_pass(tally: Tally) -> Mask:
+    return tally.blocks_with(tally.waiting[FIRST_PASS] if tally.lattice.tiled else tally.waiting)
 
 
 def _next_step(pending: Mask, network: Network) -> Mask:

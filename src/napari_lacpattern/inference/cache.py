@@ -36,6 +36,10 @@ class BlockStore:
         self._array: zarr.Array[Any] | None = None
         self._creating = threading.Lock()
 
+    @property
+    def keeps(self) -> bool:
+        return self._path is not None
+
     def get(self, block: Block = (0, 0)) -> NDArray[Any] | None:
         """The array is not to be written to."""
         if self._path is None:

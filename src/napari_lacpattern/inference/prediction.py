@@ -7,6 +7,7 @@ import hashlib
 import threading
 
 import numpy as np
+from numpy.typing import NDArray
 from psygnal import Signal
 
 from napari_lacpattern.errors import UserError
@@ -14,6 +15,7 @@ from napari_lacpattern.geometry import Box, Bytes, Floats, Grid, Mask
 from napari_lacpattern.inference.cache import Block, BlockStore, SlideCache
 from napari_lacpattern.inference.cells import State
 from napari_lacpattern.inference.pieces import sift
+from napari_lacpattern.inference.sampling import even_order
 from napari_lacpattern.inference.tally import Tally
 from napari_lacpattern.models.model import ModelInfo
 from napari_lacpattern.models.network import Votes
@@ -44,6 +46,7 @@ class Prediction:
         self.lock = threading.RLock()
         self.tallies = [Tally(x, grid, cache.store("votes", x.key)) for x in model.lattices]
         self._smallest = {label: mm2 / grid.cell_mm2 for label, mm2 in model.smallest_mm2}
+        self._turns: list[NDArray[np.intp]] = []
         self._aim_at(tissue, only)
         finished = self._finished_map().get()
         self._voted: Bytes = (
@@ -71,15 +74,26 @@ class Prediction:
             tried = sum(np.count_nonzero(t.wanted & (t.ran | t.failed)) for t in self.tallies)
             return int(tried), int(sum(np.count_nonzero(t.wanted) for t in self.tallies))
 
+    @property
+    def turns(self) -> list[NDArray[np.intp]]:
+        """For each network, when each block comes in an even sample of the tissue.
+
+        A cell has a label only once all have voted, so the others go along with the first.
+        """
+        with self.lock:
+            if not self._turns:
+                base, *heads = self.tallies
+                first = even_order(base.wanted_by_block())
+                self._turns = [first, *(_earliest_under(head, base, first) for head in heads)]
+            return self._turns
+
     def set_tissue(self, tissue: Mask, changed: Box) -> None:
         with self.lock:
             self._aim_at(tissue)
         self.redraw(changed)
 
-    def add(self, tally: Tally, block: Block, sites: Mask, votes: Votes) -> None:
+    def put(self, tally: Tally, block: Block, total: Votes) -> None:
         """Reports read the cache, so what cannot be stored does not count."""
-        with self.lock:
-            total = tally.total_with(block, sites, votes)
         tally.store.put(total, block)
         with self.lock:
             tally.hold(block, total)
@@ -133,6 +147,7 @@ class Prediction:
 
     def _aim_at(self, tissue: Mask, only: Mask | None = None) -> None:
         self._tissue = tissue.copy()
+        self._turns = []
         self._wanted = self._tissue if only is None else only
         for tally in self.tallies:
             tally.want(self._wanted)
@@ -156,6 +171,15 @@ class Prediction:
             unlabelled = ~np.all(voted, axis=0)
             cells[unlabelled] = np.where(np.any(lost, 0), State.UNREAD, State.WAITING)[unlabelled]
         return cells
+
+
+def _earliest_under(head: Tally, base: Tally, turns: NDArray[np.intp]) -> NDArray[np.intp]:
+    own_um, base_um = (tally.lattice.block * tally.lattice.cell_um for tally in (head, base))
+    for count in head.blocks:
+        spans = (Box(n, 0, n + 1, 0).rect(own_um).cells(base_um) for n in range(count))
+        earliest = [turns[min(span.top, len(turns) - 1) : span.bottom].min(0) for span in spans]
+        turns = np.transpose(earliest)
+    return turns
 
 
 def most_likely(planes: Floats, classes: tuple[int, ...]) -> Bytes:

@@ -9,7 +9,8 @@ from psygnal import Signal
 
 from napari_lacpattern.errors import one_line
 from napari_lacpattern.geometry import Rect
-from napari_lacpattern.inference.analysis import Analysis, Job, worker_count
+from napari_lacpattern.inference.analysis import Analysis, Job, Stage, worker_count
+from napari_lacpattern.inference.sampling import SAMPLE_BLOCKS
 
 
 @dataclass
@@ -17,7 +18,18 @@ class _Entry:
     analysis: Analysis
     view: Rect | None = None
     whole: bool = False
+    only_sample: int | None = None
     running: set[Job] = field(default_factory=set)
+
+    @property
+    def is_done(self) -> bool:
+        if self.only_sample is None:
+            return not self.running and self.analysis.is_done
+        return not self.running and not self.analysis.sample(self.only_sample)
+
+    def wants(self, stage: Stage) -> bool:
+        is_beyond_sample = stage in (Stage.REST, Stage.REFINING_REST)
+        return not is_beyond_sample or (self.whole and self.only_sample is None)
 
 
 class Queue:
@@ -35,9 +47,13 @@ class Queue:
         with self._wake:
             self._entry(analysis).view = view
 
-    def analyse_whole(self, analysis: Analysis, wanted: bool = True) -> None:
+    def analyse_whole(
+        self, analysis: Analysis, wanted: bool = True, *, only_sample: int | None = None
+    ) -> None:
+        """An even sample comes first. `only_sample` gives its number of blocks, and stops there."""
         with self._wake:
-            self._entry(analysis).whole = wanted
+            entry = self._entry(analysis)
+            entry.whole, entry.only_sample = wanted, only_sample
 
     def is_analysing_whole(self, analysis: Analysis) -> bool:
         with self._wake:
@@ -53,7 +69,7 @@ class Queue:
             return not any(e.running for e in self._entries.values()) and self._next() is None
 
     def wait_for(self, analysis: Analysis, timeout: float) -> bool:
-        """True once the whole slide is done, or no longer asked for."""
+        """True once the whole slide or its sample is done, or no longer asked for."""
         with self._wake:
             return self._wake.wait_for(lambda: not self.is_analysing_whole(analysis), timeout)
 
@@ -85,12 +101,11 @@ class Queue:
         for order, entry in enumerate(self._entries.values()):
             if entry.view is None and not entry.whole:
                 continue
-            view = entry.view or Rect(*entry.analysis.slide.extent.centre * 2)
-            urgent = entry.analysis.most_urgent(view, len(entry.running) + 1)
-            for (hidden, refining, distance), job in urgent:
-                if job not in entry.running and (entry.whole or not hidden):
-                    rank = (entry.view is None, hidden, order, refining, distance)
-                    choices.append((rank, entry, job))
+            sample = (entry.only_sample or SAMPLE_BLOCKS) if entry.whole else 0
+            urgent = entry.analysis.most_urgent(entry.view, len(entry.running) + 1, sample)
+            for (stage, place), job in urgent:
+                if job not in entry.running and entry.wants(stage):
+                    choices.append(((stage, entry.view is None, order, place), entry, job))
         return min(choices, key=lambda choice: choice[0])[1:] if choices else None
 
     def _work(self) -> None:
@@ -116,6 +131,6 @@ class Queue:
 
     def _retire_finished(self) -> None:
         for entry in self._entries.values():
-            if entry.whole and not entry.running and entry.analysis.is_done:
+            if entry.whole and entry.is_done:
                 entry.whole = False
                 self._wake.notify_all()

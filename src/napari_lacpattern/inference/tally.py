@@ -17,6 +17,7 @@ from napari_lacpattern.models.network import Lattice, Votes
 FIRST_PASS = (slice(1, None, 3), slice(1, None, 3))
 
 _SUBCELL = 32
+_HELD_BYTES = 100_000_000  # Of blocks that the cache has too. A fine map has 0.6 MB a mm².
 
 
 class Tally:
@@ -34,6 +35,9 @@ class Tally:
         self.ran: Mask = np.zeros(self._box.shape, bool)
         self.failed: Mask = np.zeros(self._box.shape, bool)
         self._loaded: dict[Block, Votes | None] = {}
+        """Oldest first."""
+        side = (lattice.block + 2 * lattice.halo) * lattice.detail
+        self._most_loaded = max(16, _HELD_BYTES // (2 * side**2 * (len(lattice.classes) + 1)))
 
     def want(self, tissue: Mask) -> None:
         """Aim at the sites that vote for `tissue`, a mask on the map's grid."""
@@ -65,23 +69,31 @@ class Tally:
         found = sites.reshape(rows, -1, sites.shape[1]).any(axis=1).reshape(rows, columns, -1)
         return np.asarray(found.any(axis=2))
 
-    def load(self, block: Block) -> None:
+    def wanted_by_block(self) -> NDArray[np.intp]:
+        rows, columns = self.blocks
+        by_row = self.wanted.reshape(rows, self.lattice.block, -1).sum(axis=1, dtype=np.uint16)
+        return np.asarray(by_row.reshape(rows, columns, -1).sum(axis=2, dtype=np.intp))
+
+    def load(self, block: Block) -> Votes | None:
         """Take up what the cache has, if that is more than is here: another run may have added."""
         stored = self.store.get(block)
         held = self._loaded.get(block)
         if held is None or (stored is not None and stored[..., -1].sum() > held[..., -1].sum()):
             self.hold(block, stored)
+        return self._loaded[block]
 
     def hold(self, block: Block, stored: Votes | None) -> None:
+        self._loaded.pop(block, None)
         self._loaded[block] = stored
+        if self.store.keeps and len(self._loaded) > self._most_loaded:
+            del self._loaded[next(iter(self._loaded))]
         self.ran[self.sites_of(block).slices] = stored is not None and stored[*self._marks, -1] > 0
 
-    def total_with(self, block: Block, sites: Mask, votes: Votes) -> Votes:
-        """What there is to store for the block, once these new votes are counted."""
+    def total(self, held: Votes | None, sites: Mask, votes: Votes) -> Votes:
+        """What there is to store for a block, once these new votes are added to what it held."""
         voters = np.zeros(votes.shape[:2], bool)
         voters[self._marks] = sites
         total = np.dstack([votes, voters])
-        held = self._loaded.get(block)
         if held is not None:
             total += held
         return total
@@ -124,9 +136,8 @@ class Tally:
     def _votes(self, window: Box) -> Floats:
         total = np.zeros((len(self.lattice.classes), *window.shape), np.float32)
         for block in self._blocks_near(window):
-            if block not in self._loaded:
-                self.load(block)
-            if (stored := self._loaded[block]) is not None:
+            stored = self._loaded[block] if block in self._loaded else self.load(block)
+            if stored is not None:
                 covered = self._answers_of(block)
                 shared = covered.clipped(window)
                 total[:, *shared.within(window)] += np.moveaxis(

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from napari_lacpattern.classes import ClassName, Label
 from napari_lacpattern.inference.cells import BY_A_PERSON, State
 from napari_lacpattern.models.card import Outlines
+from napari_lacpattern.report.estimate import Outlook, outlook
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.totals import Totals, count
 
@@ -41,9 +42,13 @@ class SlideMeasures(BaseModel, frozen=True):
     """Patterns that cannot appear in the part of the map that is the model's."""
     edits: tuple[str, ...] = ()
     """Ids of the edits in force."""
+    outlook: Outlook | None = Field(default=None, exclude=True, repr=False)
+    """For `estimate`, while part of the tissue waits. It is never written out."""
 
 
-def measure(review: Review, *, with_model_areas: bool = True) -> SlideMeasures:
+def measure(
+    review: Review, *, with_model_areas: bool = True, with_outlook: bool = False
+) -> SlideMeasures:
     totals, prediction, edits = review.totals, review.mapper.prediction, review.history.edits
     corrected = totals.mm2(*BY_A_PERSON)
     unfinished = totals.mm2(State.WAITING, State.UNREAD, State.PROVISIONAL)
@@ -57,6 +62,11 @@ def measure(review: Review, *, with_model_areas: bool = True) -> SlideMeasures:
         said = Totals(count(cells), totals.cell_mm2).areas_mm2
     if prediction and totals.mm2(State.PROVISIONAL, State.FINAL):
         lacks = list(prediction.model.lacks)
+    expected = None
+    if with_outlook and prediction and (waiting := totals.mm2(State.WAITING)):
+        base = prediction.model.lattices[0]
+        block_cells = base.block * base.cell_um / review.grid.cell_um
+        expected = outlook(review.cells, prediction.cells, block_cells, waiting)
     return SlideMeasures(
         name=review.slide.path.name,
         fingerprint=review.slide.fingerprint,
@@ -77,4 +87,5 @@ def measure(review: Review, *, with_model_areas: bool = True) -> SlideMeasures:
         outlines=prediction.model.outlines if prediction else None,
         model_lacks=tuple(lacks),
         edits=tuple(edit.id for edit in edits),
+        outlook=expected,
     )
