@@ -254,3 +254,16 @@ def test_damage_from_before_the_migration_is_found(lab, target):
     review = Review.open(Workspace("workspace"), "b.svs")
     assert len(review.damage) == 1 and len(review.history.edits) == 2
     assert review.paint(rectangle(60, 60, 70, 70), Label.EXCLUDED)
+
+
+def test_named_readers_inherit_it_and_then_go_their_own_ways(upgraded, expected):
+    ann, ben, steps = upgraded.as_reader("Ann"), upgraded.as_reader("Ben"), expected["steps"]
+    case = Case.named(ann, "S1")
+    assert case.findings == Case.named(upgraded, "S1").findings
+    assert not signing.differs(signing.signed_report(case, 2), case.report())
+    assert signing.sign(case, "Ann", "reread").report.signature.version == 3
+    Review.open(ann, "b.svs").history.undo()
+    Review.open(upgraded, "b.svs").history.redo()
+    maps = [digest(Review.open(each, "b.svs").cells) for each in (ann, ben, upgraded)]
+    assert maps == steps[2:]
+    assert [signing.versions(Case.named(each, "S1")) for each in (ben, upgraded)] == [2, 2]

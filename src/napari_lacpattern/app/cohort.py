@@ -86,6 +86,8 @@ def predict(
 
 def _finish(review: Review, choose: _Choice, progress: Progress) -> SlideMeasures:
     mapper, path = review.mapper, review.slide.path
+    if review.workspace.is_model_hidden(review.slide.fingerprint):
+        raise UserError(f"{path}: this read is blind to the model until it is signed")
     mapper.loader, before, lesson = choose.loader, mapper.base_info or mapper.info, mapper.lesson
     try:
         model = choose(before)

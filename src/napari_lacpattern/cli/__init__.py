@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with (
             Complaints(),
-            Workspace(getattr(arguments, "workspace", None)) as workspace,
+            Workspace(*map(vars(arguments).get, ("workspace", "reader"))) as workspace,
             Bars() as progress,
         ):
             command = resolve_name(f"{__name__}.{arguments.run}")

@@ -30,6 +30,12 @@ def build_parser() -> ArgumentParser:
         default=argparse.SUPPRESS,
         help="where reviews are kept (default: LACPATTERN_WORKSPACE, or your data folder)",
     )
+    common.add_argument(
+        "--reader",
+        metavar="NAME",
+        default=argparse.SUPPRESS,
+        help="whose corrections, findings and sign-offs (default: LACPATTERN_READER, or unnamed)",
+    )
     parser = _Parser(
         prog="lacpattern",
         description="Review growth patterns in lung adenocarcinoma. For research use only.",

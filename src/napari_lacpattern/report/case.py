@@ -22,11 +22,13 @@ from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.formats import file_of, find_slides, scenes_of
 from napari_lacpattern.slide.slide import Slide
-from napari_lacpattern.store import cases, sign_offs, slides
+from napari_lacpattern.store import cases, reads, sign_offs, slides
 from napari_lacpattern.store.database import Statement
 
 MAX_SLIDES = 200
 MAX_NAME = 200
+FACTS = {"specimen", "prior_therapy"}
+"""Findings that are nobody's opinion. A named reader starts from the unnamed reader's."""
 
 Paths = Iterable[Path | str] | Path | str
 
@@ -73,6 +75,7 @@ class Case:
     def __init__(self, workspace: Workspace, name: str = "", case_id: str | None = None) -> None:
         self.workspace, self.name, self.id = workspace, legible(name), case_id or uuid.uuid4().hex
         self.findings = Findings()
+        self._stored: Findings | None = self.findings
         self.members: list[Member] = []
         self.damage: list[str] = []
         """What is stored for the case itself and cannot be read, in words."""
@@ -150,13 +153,16 @@ class Case:
             self.id = self.workspace.case_of(self.members[0].key) or self.id
         if (stored := cases.read(database, self.id)) is None:
             return
-        self.name, self._stands_in = stored[0], False
+        self.name, self._stands_in = stored.name, False
         self.members = list(map(_member, cases.entries(database, self.id)))
         try:
-            self.findings, self.damage = Findings.model_validate_json(stored[1]), []
+            self.findings, self.damage = Findings.model_validate_json(stored.findings), []
         except ValueError:
             self.findings = Findings()
             self.damage = ["What was stated about this case is damaged, and is left out."]
+        if not stored.is_own:
+            self.findings, self.damage = Findings(**self.findings.model_dump(include=FACTS)), []
+        self._stored = None if self.damage else self.findings
 
     def recognise(self) -> None:
         """`reload`, after opening the slides that are not yet known by their pixels.
@@ -265,20 +271,26 @@ class Case:
 
     def save(self, *first: Statement) -> None:
         self._stands_in = False
-        self.workspace.database.save(*first, *self.saving())
+        statements, self._stored = self.saving(), self.findings
+        self.workspace.database.save(*first, *statements)
 
     def saving(self) -> list[Statement]:
         """What writes the case as it is here. Damaged findings stay until they are given up."""
-        findings = None if self.damage else self.findings.model_dump_json()
+        reader = self.workspace.reader
+        is_new = not reader or self.findings != self._stored
+        findings = self.findings.model_dump_json() if is_new and not self.damage else None
         entries = [(member.key, member.path, member.included) for member in self.members]
-        return cases.saving(self.id, self.name, findings, entries)
+        return cases.saving(self.id, reader, self.name, findings, entries)
 
     def _hold(self, members: list[Member]) -> None:
         before, after = ({member.key for member in each} for each in (self.members, members))
         self.members = members
         if after - before:  # A new slide is yet to be searched.
             self.findings = self.findings.updated(looked_for=())
-        self.save(*[cases.removing(self.id, key) for key in before - after])
+        first = [cases.removing(self.id, key) for key in before - after]
+        if blind := reads.blindness(self.workspace.database, self.id):
+            first += reads.starting_afresh(self.id, self.workspace.reader, after - before, blind)
+        self.save(*first)
 
 
 def single_line(text: str, what: str) -> str:

@@ -8,7 +8,6 @@ import logging
 import zipfile
 import zlib
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from PIL import Image, ImageDraw
@@ -19,7 +18,7 @@ from napari_lacpattern.report import pictures
 from napari_lacpattern.report.case import Case, single_line
 from napari_lacpattern.report.document import Document, compile_document
 from napari_lacpattern.report.report import Report, Signature
-from napari_lacpattern.store import sign_offs
+from napari_lacpattern.store import reads, sign_offs
 from napari_lacpattern.store.database import DamagedError
 from napari_lacpattern.store.edits import now
 
@@ -99,12 +98,19 @@ def prepare(
     with zipfile.ZipFile(archive, "w") as contents:
         for file, data in document.files.items():
             contents.writestr(file, data)
-    row = (case.id, version, report.model_dump_json(), archive.getvalue())
+    row = (case.id, report.model_dump_json(), archive.getvalue())
 
     def is_unchanged() -> bool:
         return sign_offs.basis(database, case.id, keys) == basis
 
-    store = partial(sign_offs.add, database, row, case.saving(), is_unchanged)
+    saving = case.saving()
+
+    def store() -> bool:
+        if is_stored := sign_offs.add(database, row, saving, is_unchanged):
+            with contextlib.suppress(UserError):  # It is signed, whatever the worklist says.
+                reads.note(database, case.id, "signed", report.grade)
+        return is_stored
+
     return Ready(Document(report, document.files), store)
 
 

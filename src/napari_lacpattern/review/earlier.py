@@ -49,8 +49,8 @@ class EarlierReviews:
         """Whether nothing speaks against it: the record's mask and corrections lie on this scan."""
         if _was_misplaced(slide):
             return True
-        cached, edits = self._cached_mask(slide, record), History(self._database, record.key).edits
-        edits = [edit for edit in edits if edit.target != "model"]
+        cached, history = self._cached_mask(slide, record), History(self._database, record.key, "")
+        edits = [edit for edit in history.edits if edit.target != "model"]
         if cached is None and not edits:
             return True
         if (mask := _first_mask(slide, record)) is None:

@@ -90,9 +90,10 @@ class Review:
 
     @property
     def is_up_to_date(self) -> bool:
-        """False once the workspace has another model, pixel size or tissue mask for the slide."""
+        """False once the workspace has another reader, or model, pixel size or mask for it."""
         return (
-            self.workspace.mpp_of(self.slide) in (None, self.slide.mpp)
+            self.workspace.reader == self.history.reader
+            and self.workspace.mpp_of(self.slide) in (None, self.slide.mpp)
             and self.workspace.model_of(self.slide) == self.mapper.base_info
             and self.workspace.tissue_version(self.slide) == self._tissue_version
         )

@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
+import contextlib
 import getpass
 import json
 import os
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 from platformdirs import user_data_path
 
-from napari_lacpattern.errors import UserError
+from napari_lacpattern.errors import UserError, legible
 from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.models.model import ModelInfo
 from napari_lacpattern.review.earlier import EarlierReviews
 from napari_lacpattern.slide import tissue
 from napari_lacpattern.slide.pixel_size import PixelSizeError, parse_mpp, plausible_mpp
 from napari_lacpattern.slide.slide import Slide
-from napari_lacpattern.store import cases, settings, slides
+from napari_lacpattern.store import cases, reads, settings, slides
 from napari_lacpattern.store.cache_folder import CacheFolder
-from napari_lacpattern.store.database import Database
+from napari_lacpattern.store.database import Database, NotSavedError
 from napari_lacpattern.store.slides import SlideRecord
+
+MODEL, UNNAMED = "model", "unnamed"
+"""What users type, in place of a reader's name, for the model and for the reader "". """
+MAX_READER = 200
 
 
 class Workspace:
-    """`folder` defaults to LACPATTERN_WORKSPACE, and then to the user's data folder."""
+    """`folder` defaults to LACPATTERN_WORKSPACE, and then to the user's data folder.
 
-    def __init__(self, folder: Path | str | None = None) -> None:
+    All that is read and written through it is the work of one `reader`, who defaults to
+    LACPATTERN_READER, and then to the unnamed reader, "".
+    """
+
+    def __init__(self, folder: Path | str | None = None, reader: str | None = None) -> None:
         folder = folder or os.environ.get("LACPATTERN_WORKSPACE")
         self.folder = Path(folder or user_data_path("napari-lacpattern")).expanduser().absolute()
         self.database = Database(self.folder / "reviews.sqlite")
@@ -35,9 +45,37 @@ class Workspace:
         if self.database.was_migrated:
             # Where format 1 misread a file, its way of finding tissue no longer gives its mask.
             self.cache.keep(slides.with_tissue(self.database, 1), "tissue-1.zarr")
-        self.author = getpass.getuser()
-        self.reader = ""
         self._earlier = EarlierReviews(self.database, self.cache)
+        try:
+            self.reader = os.environ.get("LACPATTERN_READER", "") if reader is None else reader
+        except UserError:
+            self.close()
+            raise
+
+    @property
+    def reader(self) -> str:
+        """After setting it, open cases and reviews again: those that are open are out of date."""
+        return self.database.reader
+
+    @reader.setter
+    def reader(self, name: str) -> None:
+        name = unicodedata.normalize("NFC", " ".join(legible(name).split()))
+        if len(name) > MAX_READER or not name.isprintable():
+            raise UserError(f"a reader's name is at most {MAX_READER} printable characters")
+        if name.casefold() == MODEL:
+            raise UserError(f"{name!r} stands for the model; give the reader another name")
+        known = {each.casefold(): each for each in self.readers} | {UNNAMED: ""}
+        self.database.reader = known.get(name.casefold(), name)
+        self.author = self.reader or getpass.getuser()
+
+    @property
+    def readers(self) -> list[str]:
+        """The names of those who have opened a slide or a case here."""
+        return reads.names(self.database)
+
+    def as_reader(self, name: str) -> Workspace:
+        """The same folder as another reader has it. It is to be closed."""
+        return Workspace(self.folder, name)
 
     def __enter__(self) -> Self:
         return self
@@ -69,12 +107,23 @@ class Workspace:
             if record is None:
                 return slide
             slide.fingerprint = record.key
+            if remember:
+                with contextlib.suppress(NotSavedError):
+                    slides.pin(self.database, record.key)
+            is_missing = plausible_mpp(slide.reader.stated_mpp) is None
+            if (
+                is_missing
+                and record.mpp is None
+                and (given := slides.shared_mpp(self.database, record.key))
+            ):
+                mpp = mpp or given
+                slide.mpp = slide.mpp or given
             if mpp is None and record.mpp is not None:
                 if plausible_mpp((record.mpp, record.mpp)) is None:
                     raise PixelSizeError(slide.path, "the pixel size stored for it is damaged")
                 slide.mpp = record.mpp
             elif remember and mpp is not None and slide.mpp != record.mpp:
-                slides.set_mpp(self.database, record.key, slide.mpp)
+                slides.set_mpp(self.database, record.key, slide.mpp, is_missing=is_missing)
         except BaseException:
             slide.close()
             raise
@@ -143,7 +192,13 @@ class Workspace:
         record = slides.with_key(self.database, slide.fingerprint)
         return bool(record and record.model) and self.model_of(slide) is None
 
+    def is_model_hidden(self, fingerprint: str) -> bool:
+        """Whether the reader is to sign a case of this slide before seeing any model's map."""
+        return bool(self.reader) and reads.is_model_hidden(self.database, fingerprint)
+
     def set_model(self, fingerprint: str, model: ModelInfo | None) -> None:
+        if model and self.is_model_hidden(fingerprint):
+            raise UserError("This read is blind to the model until it is signed")
         # Not pydantic's JSON, which refuses a folder's name that is not Unicode.
         text = json.dumps(model.model_dump(mode="json")) if model else None
         slides.set_model(self.database, fingerprint, text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,19 +36,39 @@ def holding(database: Database, slide: str) -> dict[str, str]:
     return dict(database.query(f"{sql} ORDER BY changed", slide))
 
 
-def read(database: Database, case_id: str) -> tuple[str, str] | None:
-    """The name, and the findings as JSON."""
-    rows = database.query("SELECT name, findings FROM cases WHERE id = ?", case_id)
-    return rows[0] if rows else None
+class Stored(NamedTuple):
+    name: str
+    findings: str
+    """As JSON."""
+    is_own: bool
+    """False if the reader has none yet, and these are the unnamed reader's."""
+
+
+def read(database: Database, case_id: str) -> Stored | None:
+    rows = database.query(
+        "SELECT name, cases.findings, ifnull(own.findings, "
+        "CASE WHEN ifnull(own.inherits, 1) THEN earlier.findings END) FROM cases "
+        "LEFT JOIN reads AS own ON own.case_id = id AND own.reader = ? "
+        "LEFT JOIN reads AS earlier ON earlier.case_id = id AND earlier.reader = '' WHERE id = ?",
+        *(database.reader, case_id),
+    )
+    for name, unnamed, own in rows:
+        if database.reader and own is not None:
+            return Stored(name, own, True)
+        return Stored(name, unnamed, not database.reader)
+    return None
 
 
 def entries(database: Database, case_id: str) -> list[Entry]:
     rows = database.query(
-        "SELECT slide, entry.path, included, ifnull(seen.path, entry.path), EXISTS "
-        "(SELECT 1 FROM slides WHERE path = entry.path AND ifnull(same_as, fingerprint) != slide) "
-        "FROM case_slides AS entry LEFT JOIN slides AS seen ON slide = seen.fingerprint "
-        "WHERE case_id = ? ORDER BY entry.rowid",
-        case_id,
+        "SELECT entry.slide, entry.path, ifnull(own.included, entry.included), "
+        "ifnull(seen.path, entry.path), EXISTS (SELECT 1 FROM slides "
+        "WHERE path = entry.path AND ifnull(same_as, fingerprint) != entry.slide) "
+        "FROM case_slides AS entry LEFT JOIN slides AS seen ON entry.slide = seen.fingerprint "
+        "LEFT JOIN reader_inclusions AS own "
+        "ON (own.case_id, own.slide, reader) = (entry.case_id, entry.slide, ?) "
+        "WHERE entry.case_id = ? ORDER BY entry.rowid",
+        *(database.reader, case_id),
     )
     decode = os.fsdecode
     return [
@@ -58,21 +78,35 @@ def entries(database: Database, case_id: str) -> list[Entry]:
 
 
 def saving(
-    case_id: str, name: str, findings: str | None, slides: Iterable[tuple[str, Path, bool]]
+    case_id: str,
+    reader: str,
+    name: str,
+    findings: str | None,
+    slides: Sequence[tuple[str, Path, bool]],
 ) -> list[Statement]:
     """With no `findings`, the stored ones stay. Slides that are not given stay too."""
     case = (
         "INSERT OR REPLACE INTO cases "
-        "VALUES (?1, ?2, ifnull(?3, (SELECT findings FROM cases WHERE id = ?1)), ?4)"
+        "VALUES (?1, ?2, coalesce(?3, (SELECT findings FROM cases WHERE id = ?1), '{}'), ?4)"
     )
     entry = (
-        "INSERT INTO case_slides VALUES (?, ?, ?, ?) ON CONFLICT (case_id, slide) "
-        "DO UPDATE SET path = excluded.path, included = excluded.included"
+        "INSERT INTO case_slides VALUES (?1, ?2, ?3, ifnull(?4, 1)) ON CONFLICT (case_id, slide) "
+        "DO UPDATE SET path = ?3, included = ifnull(?4, included)"
     )
-    return [
-        (case, (case_id, name, findings, now().timestamp())),
-        *[(entry, (case_id, *slide)) for slide in slides],
+    statements: list[Statement] = [
+        (case, (case_id, name, None if reader else findings, now().timestamp())),
+        *[(entry, (case_id, key, path, None if reader else on)) for key, path, on in slides],
     ]
+    if reader:
+        own = "INSERT OR REPLACE INTO reader_inclusions VALUES (?, ?, ?, ?)"
+        statements += [(own, (case_id, key, reader, on)) for key, _, on in slides]
+    if reader and findings is not None:
+        own = (
+            "INSERT INTO reads (case_id, reader, findings) VALUES (?1, ?2, ?3) "
+            "ON CONFLICT (case_id, reader) DO UPDATE SET findings = ?3"
+        )
+        statements.append((own, (case_id, reader, findings)))
+    return statements
 
 
 def removing(case_id: str, slide: str) -> Statement:

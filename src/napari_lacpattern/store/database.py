@@ -41,6 +41,8 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.reader = ""
+        """Whose work is read and written. The unnamed reader is the only one of format 1."""
         self._lock = threading.RLock()
         self._unsaved: list[tuple[Statement, ...]] = []
         try:

@@ -6,13 +6,16 @@ import json
 import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
 from napari_lacpattern.errors import legible
 from napari_lacpattern.store import checksums
 from napari_lacpattern.store.database import DamagedError, Database, Statement
 
-Target = Literal["labels", "tissue", "model"]
+Target = str
+"""What an edit changes, such as `labels`, `tissue` or `model`."""
+
+_NAMED = "named"
 
 
 def now() -> datetime:
@@ -36,10 +39,36 @@ class Edit:
             object.__setattr__(self, name, legible(getattr(self, name)))
 
 
-def statuses(database: Database, slide: str) -> dict[str, str]:
-    """By id, oldest first."""
-    sql = "SELECT id, status FROM edits WHERE slide = ? ORDER BY position"
-    return dict(database.query(sql, slide))
+def statuses(database: Database, slide: str, reader: str) -> dict[str, str]:
+    """Those in a reader's history, by id, oldest first."""
+    if not reader:
+        sql = "SELECT id, status FROM edits WHERE slide = ? AND status != ? ORDER BY position"
+        return dict(database.query(sql, slide, _NAMED))
+    # Of two rows for an inherited edit, the reader's own comes last, and stands.
+    sql = (
+        "SELECT id, own.status FROM edits JOIN reader_edits AS own USING (id) WHERE slide = ?1 "
+        "AND (reader = ?2 OR reader = '' AND NOT EXISTS (SELECT 1 FROM reader_slides "
+        "WHERE slide = ?1 AND reader = ?2 AND NOT inherits)) ORDER BY position, reader"
+    )
+    return dict(database.query(sql, slide, reader))
+
+
+def exist(database: Database, slide: str) -> bool:
+    """Whether any reader has made one."""
+    return bool(database.query("SELECT 1 FROM edits WHERE slide = ? LIMIT 1", slide))
+
+
+def revision(database: Database, slide: str) -> int:
+    rows = database.query("SELECT number FROM revisions WHERE slide = ?", slide)
+    return int(rows[0][0]) if rows else 0
+
+
+def revising(slide: str) -> Statement:
+    """It goes with every change to a slide's edits."""
+    sql = (
+        "INSERT INTO revisions VALUES (?, 1) ON CONFLICT (slide) DO UPDATE SET number = number + 1"
+    )
+    return sql, (slide,)
 
 
 def read(database: Database, key: str) -> Edit:
@@ -60,25 +89,30 @@ def read(database: Database, key: str) -> Edit:
     return Edit(str(author), str(action), target, json.loads(details), data, time, key)
 
 
-def adding(slide: str, edit: Edit) -> list[Statement]:
+def adding(slide: str, reader: str, edit: Edit) -> list[Statement]:
     content = (edit.target, json.dumps(edit.details), edit.data)
     insert = (
         "INSERT INTO edits (id, slide, status, time, author, action, target, details, data) "
-        "VALUES (?, ?, 'done', ?, ?, ?, ?, ?, ?)"
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
     )
-    return [
-        (insert, (edit.id, slide, edit.time, edit.author, edit.action, *content)),
+    status = _NAMED if reader else "done"
+    statements: list[Statement] = [
+        (insert, (edit.id, slide, status, edit.time, edit.author, edit.action, *content)),
         (checksums.INSERT, (edit.id, checksums.checksum(*content))),
     ]
+    return [*statements, flagging(edit.id, reader, "done")] if reader else statements
 
 
 def deleting(key: str) -> list[Statement]:
     """Only for what follows from other edits, and can be worked out again."""
     return [
         ("DELETE FROM edits WHERE id = ?", (key,)),
+        ("DELETE FROM reader_edits WHERE id = ?", (key,)),
         ("DELETE FROM checksums WHERE item = ?", (key,)),
     ]
 
 
-def flagging(key: str, status: str) -> Statement:
+def flagging(key: str, reader: str, status: str) -> Statement:
+    if reader:
+        return "INSERT OR REPLACE INTO reader_edits VALUES (?, ?, ?)", (key, reader, status)
     return "UPDATE edits SET status = ? WHERE id = ?", (status, key)

@@ -66,11 +66,17 @@ def _from_1_to_2(before: sqlite3.Connection, connection: sqlite3.Connection) -> 
     """
     sums = [*_edit_checksums(before)]
     reviewed = {slide for (slide,) in before.execute("SELECT DISTINCT slide FROM edits")}
-    for case_id, version in before.execute("SELECT case_id, version FROM sign_offs").fetchall():
+    statuses = before.execute("SELECT id, status FROM edits INDEXED BY edits_by_slide").fetchall()
+    findings = before.execute("SELECT id, findings FROM cases").fetchall()
+    signed = before.execute("SELECT case_id, version FROM sign_offs ORDER BY 1, 2").fetchall()
+    grades = {}
+    for case_id, version in signed:
         with contextlib.suppress(sqlite3.DatabaseError):
             sql = "SELECT report FROM sign_offs WHERE case_id = ? AND version = ?"
             ((report,),) = before.execute(sql, (case_id, version)).fetchall()
             reviewed.update(re.findall(r'"fingerprint":"(\w+)"', str(report)))
+            grade = re.search(r'"grade":(\d)', str(report))
+            grades[case_id] = grade and int(grade[1])
             sums.append((checksums.sign_off_item(case_id, version), checksums.checksum(report)))
     for sql in (
         "ALTER TABLE slides ADD COLUMN tissue INTEGER NOT NULL DEFAULT 2",
@@ -80,6 +86,15 @@ def _from_1_to_2(before: sqlite3.Connection, connection: sqlite3.Connection) -> 
         connection.execute(sql)
     _add_missing(connection)
     connection.executemany("UPDATE slides SET tissue = 1 WHERE fingerprint = ?", zip(reviewed))
+    connection.executemany("INSERT INTO reader_edits VALUES (?, '', ?)", statuses)
+    connection.executemany("INSERT INTO reader_sign_offs VALUES (?, ?, '')", signed)
+    connection.executemany(
+        "INSERT INTO reads (case_id, reader, findings, state, grade) VALUES (?, '', ?, ?, ?)",
+        [
+            (*row, "signed" if row[0] in grades else "in review", grades.get(row[0]))
+            for row in findings
+        ],
+    )
     connection.executemany(checksums.INSERT, sums)
 
 

@@ -18,11 +18,11 @@ CREATE TABLE IF NOT EXISTS edits (
     position INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     slide TEXT NOT NULL REFERENCES slides,
-    status TEXT NOT NULL,  -- done, undone or discarded
+    status TEXT NOT NULL,  -- done, undone or discarded; or named, with its status in reader_edits
     time TEXT NOT NULL,
     author TEXT NOT NULL,
     action TEXT NOT NULL,
-    target TEXT NOT NULL,  -- labels, tissue or model
+    target TEXT NOT NULL,  -- Such as labels, tissue or model.
     details TEXT NOT NULL,
     data BLOB NOT NULL
 );
@@ -83,4 +83,56 @@ CREATE TABLE IF NOT EXISTS visits (
     view TEXT NOT NULL,
     seen BLOB NOT NULL,
     PRIMARY KEY (slide, reader)
+);
+
+-- Counts the changes to a slide's edits, so that a history knows when it is out of date.
+CREATE TABLE IF NOT EXISTS revisions (slide TEXT PRIMARY KEY, number INTEGER NOT NULL);
+
+CREATE TABLE IF NOT EXISTS archived (case_id TEXT PRIMARY KEY REFERENCES cases);
+
+-- `slides`, `edits`, `cases`, `case_slides` and `sign_offs` hold the work of the unnamed reader,
+-- as in format 1. The tables below hold what differs for a named one. Their rows for the reader ''
+-- are format 1's work as the migration found it, which a named reader inherits.
+
+CREATE TABLE IF NOT EXISTS reads (
+    case_id TEXT NOT NULL REFERENCES cases,
+    reader TEXT NOT NULL,
+    findings TEXT,
+    inherits INTEGER NOT NULL DEFAULT 1,
+    blind TEXT,   -- Until it is signed: to 'readers', or to the 'model' as well.
+    state TEXT,   -- With `grade` and `changed`, as last known; for the reader '' too.
+    grade INTEGER,
+    changed REAL,
+    PRIMARY KEY (case_id, reader)
+);
+
+CREATE TABLE IF NOT EXISTS reader_slides (
+    slide TEXT NOT NULL REFERENCES slides,
+    reader TEXT NOT NULL,
+    mpp REAL,
+    model TEXT,  -- NULL until there is one, and '' for none by choice.
+    inherits INTEGER NOT NULL DEFAULT 1,
+    PRIMARY KEY (slide, reader)
+);
+
+CREATE TABLE IF NOT EXISTS reader_edits (
+    id TEXT NOT NULL,
+    reader TEXT NOT NULL,
+    status TEXT NOT NULL,
+    PRIMARY KEY (id, reader)
+);
+
+CREATE TABLE IF NOT EXISTS reader_inclusions (
+    case_id TEXT NOT NULL,
+    slide TEXT NOT NULL,
+    reader TEXT NOT NULL,
+    included INTEGER NOT NULL,
+    PRIMARY KEY (case_id, slide, reader)
+);
+
+CREATE TABLE IF NOT EXISTS reader_sign_offs (
+    case_id TEXT NOT NULL,
+    version INTEGER NOT NULL,  -- That of `sign_offs`, which counts through all readers.
+    reader TEXT NOT NULL,
+    PRIMARY KEY (case_id, version)
 );

@@ -5,17 +5,30 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from napari_lacpattern.store import cases, checksums, edits
+from napari_lacpattern.store import cases, checksums, edits, slides
 from napari_lacpattern.store.database import DamagedError, Database, Statement
 
 
+def numbers(database: Database, case_id: str) -> list[int]:
+    """The rows of the reader's versions, oldest first. Rows count through all readers."""
+    rows = database.query(
+        "SELECT version FROM sign_offs LEFT JOIN reader_sign_offs USING (case_id, version) "
+        "WHERE case_id = ?1 AND (ifnull(reader, '') = ?2 OR reader = '' AND NOT EXISTS "
+        "(SELECT 1 FROM reads WHERE case_id = ?1 AND reader = ?2 AND NOT inherits)) "
+        "ORDER BY version",
+        *(case_id, database.reader),
+    )
+    return [number for (number,) in rows]
+
+
 def count(database: Database, case_id: str) -> int:
-    return int(database.query("SELECT count(*) FROM sign_offs WHERE case_id = ?", case_id)[0][0])
+    return len(numbers(database, case_id))
 
 
 def report(database: Database, case_id: str, version: int) -> str:
-    text = _column(database, "report", case_id, version)
-    item = checksums.sign_off_item(case_id, version)
+    number = numbers(database, case_id)[version - 1]
+    text = _column(database, "report", case_id, number)
+    item = checksums.sign_off_item(case_id, number)
     stored = database.query("SELECT crc FROM checksums WHERE item = ?", item)
     if stored and stored != [(checksums.checksum(text),)]:
         raise DamagedError("its checksum is wrong")
@@ -23,37 +36,52 @@ def report(database: Database, case_id: str, version: int) -> str:
 
 
 def archive(database: Database, case_id: str, version: int) -> bytes:
-    return bytes(_column(database, "CAST(archive AS BLOB)", case_id, version))
+    number = numbers(database, case_id)[version - 1]
+    return bytes(_column(database, "CAST(archive AS BLOB)", case_id, number))
 
 
-def basis(database: Database, case_id: str, slides: Iterable[str]) -> object:
+def basis(database: Database, case_id: str, keys: Iterable[str]) -> object:
     """All that is stored and that a report rests on. It is only for comparing."""
-    sql = "SELECT fingerprint, mpp, model, tissue FROM slides WHERE fingerprint = ?1 OR path = ?1"
-    records = [row for slide in slides for row in database.query(sql, slide)]
+    sql = "SELECT fingerprint FROM slides WHERE fingerprint = ?1 OR path = ?1"
+    found = [slides.with_key(database, x) for key in keys for (x,) in database.query(sql, key)]
+    records = [(each.key, each.mpp, each.model, each.tissue) for each in found if each]
     return (
         cases.read(database, case_id),
         [(entry.key, entry.included) for entry in cases.entries(database, case_id)],
         count(database, case_id),
-        [(record, edits.statuses(database, record[0])) for record in records],
+        [(record, edits.statuses(database, record[0], database.reader)) for record in records],
     )
 
 
 def add(
     database: Database,
-    row: tuple[str, int, str, bytes],
+    row: tuple[str, str, bytes],
     case: Iterable[Statement],
     provided: Callable[[], bool],
 ) -> bool:
     """Save a case and its sign-off now or never, and only if `provided` holds at that moment."""
-    case_id, version, text, _ = row
     with database.transaction() as write:
         if not provided():
             return False
-        for sql, parameters in case:
+        for sql, parameters in [*case, *adding(database, database.reader, *row)]:
             write(sql, *parameters)
-        write("INSERT INTO sign_offs VALUES (?, ?, ?, ?)", *row)
-        write(checksums.INSERT, checksums.sign_off_item(case_id, version), checksums.checksum(text))
     return True
+
+
+def adding(
+    database: Database, reader: str | None, case_id: str, text: str, archive: bytes
+) -> list[Statement]:
+    """Within a transaction. With the `reader` None, it is format 1's work, which all inherit."""
+    sql = "SELECT ifnull(max(version), 0) + 1 FROM sign_offs WHERE case_id = ?"
+    ((number,),) = database.query(sql, case_id)
+    statements: list[Statement] = [
+        ("INSERT INTO sign_offs VALUES (?, ?, ?, ?)", (case_id, number, text, archive)),
+        (checksums.INSERT, (checksums.sign_off_item(case_id, number), checksums.checksum(text))),
+    ]
+    if reader != "":
+        own = "INSERT INTO reader_sign_offs VALUES (?, ?, ?)"
+        statements.append((own, (case_id, number, reader or "")))
+    return statements
 
 
 def _column(database: Database, column: str, case_id: str, version: int) -> Any:

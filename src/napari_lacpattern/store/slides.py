@@ -12,12 +12,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_lacpattern.store.database import Database
+from napari_lacpattern.store import edits
+from napari_lacpattern.store.database import Database, Statement
 
 _UNCLAIMED = "identity IS NULL AND same_as IS NULL"
 
 
 class SlideRecord(NamedTuple):
+    """`mpp` and `model` are the reader's own or, until they have one, the unnamed reader's."""
+
     key: str
     path: Path
     mpp: float | None
@@ -50,8 +53,21 @@ def any_unclaimed(database: Database) -> bool:
 
 
 def with_corrections(database: Database) -> list[SlideRecord]:
-    edited = "SELECT slide FROM edits WHERE status = 'done' AND target = 'labels'"
-    return _where(database, f"fingerprint IN ({edited}) ORDER BY path")
+    sql = "SELECT id FROM edits WHERE target = 'labels'"
+    painted = {key for (key,) in database.query(sql)}
+    return [
+        record
+        for record in _where(database, "fingerprint IN (SELECT slide FROM edits) ORDER BY path")
+        if any(
+            status == "done" and key in painted
+            for key, status in edits.statuses(database, record.key, database.reader).items()
+        )
+    ]
+
+
+def identity_of(database: Database, key: str) -> str | None:
+    rows = database.query("SELECT identity FROM slides WHERE fingerprint = ?", key)
+    return rows[0][0] if rows else None
 
 
 def with_tissue(database: Database, version: int) -> set[str]:
@@ -86,13 +102,54 @@ def note(
         return _where(database, "identity = ?", identity)[0]
 
 
-def set_mpp(database: Database, key: str, mpp: float | None) -> None:
+def pin(database: Database, key: str) -> None:
+    """Make the pixel size and the model that a named reader now sees their own."""
+    is_pinned = (
+        "SELECT 1 FROM reader_slides AS own JOIN slides ON slide = fingerprint "
+        "WHERE slide = ? AND reader = ? AND (own.model NOTNULL OR slides.model ISNULL)"
+    )
+    if database.reader and not database.query(is_pinned, key, database.reader):
+        database.save(pinning(key, database.reader))
+
+
+def pinning(key: str, reader: str, *, even_none: bool = False) -> Statement:
+    sql = (
+        "INSERT INTO reader_slides (slide, reader, mpp, model) "
+        "SELECT ?1, ?2, mpp, ifnull(model, ?3) FROM slides WHERE fingerprint = ?1 "
+        "ON CONFLICT (slide, reader) DO UPDATE SET model = ifnull(model, excluded.model)"
+    )
+    return sql, (key, reader, "" if even_none else None)
+
+
+def shared_mpp(database: Database, key: str) -> float | None:
+    return next((x.mpp for x in _where(database, "fingerprint = ?", key, reader="")), None)
+
+
+def set_mpp(database: Database, key: str, mpp: float | None, *, is_missing: bool = False) -> None:
+    """The first size for a file whose own `is_missing` is everyone's: nobody had numbers yet."""
     with database.transaction() as write:
-        write("UPDATE slides SET mpp = ? WHERE fingerprint = ?", mpp, key)
+        if reader := database.reader:
+            sql, parameters = pinning(key, reader)
+            write(sql, *parameters)
+            write(
+                "UPDATE reader_slides SET mpp = ? WHERE slide = ? AND reader = ?", mpp, key, reader
+            )
+        if not reader or (is_missing and shared_mpp(database, key) is None):
+            write("UPDATE slides SET mpp = ? WHERE fingerprint = ?", mpp, key)
 
 
 def set_model(database: Database, key: str, model: str | None) -> None:
-    database.save(("UPDATE slides SET model = ? WHERE fingerprint = ?", (model, key)))
+    """The first model of a slide is everyone's, unless the unnamed reader works without one."""
+    shared = "UPDATE slides SET model = ?1 WHERE fingerprint = ?2"
+    if not (reader := database.reader):
+        return database.save((shared, (model, key)))
+    own = "UPDATE reader_slides SET model = ? WHERE slide = ? AND reader = ?"
+    is_taught = "SELECT 1 FROM edits WHERE slide = ?2 AND status = 'done' AND target = 'model'"
+    return database.save(
+        pinning(key, reader),
+        (own, (model or "", key, reader)),
+        (f"{shared} AND model ISNULL AND NOT EXISTS ({is_taught})", (model, key)),
+    )
 
 
 def _merge(database: Database, write: Callable[..., object], old: str, key: str) -> None:
@@ -102,7 +159,7 @@ def _merge(database: Database, write: Callable[..., object], old: str, key: str)
         "SELECT 1 FROM case_slides JOIN sign_offs USING (case_id) WHERE slide = ?1 LIMIT 1",
         key,
     )
-    kept, merged = (_where(database, "fingerprint = ?", each)[0] for each in (key, old))
+    kept, merged = (_where(database, "fingerprint = ?", x, reader="")[0] for x in (key, old))
     # The migration gave the first tissue mask to just those that had edits or sign-offs.
     if merged.tissue == 1 and kept.tissue != 1 and not is_reviewed:
         kept, merged = merged, kept
@@ -119,11 +176,19 @@ def _merge(database: Database, write: Callable[..., object], old: str, key: str)
     )
     write("UPDATE OR IGNORE case_slides SET slide = ? WHERE slide = ?", key, old)
     write("DELETE FROM case_slides WHERE slide = ?", old)
+    for table in ("reader_slides", "reader_inclusions", "visits"):
+        write(f"UPDATE OR IGNORE {table} SET slide = ? WHERE slide = ?", key, old)
+    for sql, parameters in map(edits.revising, (key, old)):
+        write(sql, *parameters)
 
 
-def _where(database: Database, condition: str, *parameters: object) -> list[SlideRecord]:
-    sql = f"SELECT fingerprint, path, mpp, model, tissue FROM slides WHERE {condition}"
-    return [
-        SlideRecord(key, Path(os.fsdecode(path)), *rest)
-        for key, path, *rest in database.query(sql, *parameters)
-    ]
+def _where(
+    database: Database, condition: str, *parameters: object, reader: str | None = None
+) -> list[SlideRecord]:
+    sql = (
+        "SELECT fingerprint, path, CASE WHEN slide ISNULL THEN slides.mpp ELSE own.mpp END, "
+        "nullif(ifnull(own.model, slides.model), ''), tissue FROM slides "
+        f"LEFT JOIN reader_slides AS own ON slide = fingerprint AND reader = ? WHERE {condition}"
+    )
+    rows = database.query(sql, database.reader if reader is None else reader, *parameters)
+    return [SlideRecord(key, Path(os.fsdecode(path)), *rest) for key, path, *rest in rows]
