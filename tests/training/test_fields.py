@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from napari_lacpattern.classes import PATTERNS, Label
+from napari_lacpattern.classes import PATTERNS, Label, parse_class
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.training.fields import find_fields
@@ -75,7 +75,7 @@ def test_anoraks_layout_gives_a_six_pattern_model(workspace, tmp_path, cut, tiny
     (folder / "dataset.json").write_text(json.dumps(ANORAK))
     for value, name in ANORAK["classes"].items():
         stem = f"train00{int(value) % 2}_Da382_{value}"
-        Image.fromarray(cut(Label[name.upper()], 96)[0]).save(folder / "image" / f"{stem}.png")
+        Image.fromarray(cut(parse_class(name), 96)[0]).save(folder / "image" / f"{stem}.png")
         mask = np.pad(np.full((80, 80), int(value), np.uint8), 8)
         if masks == "mask":
             savemat(folder / masks / f"{stem}.mat", {"mask": mask.astype(float)})
@@ -83,10 +83,10 @@ def test_anoraks_layout_gives_a_six_pattern_model(workspace, tmp_path, cut, tiny
             Image.fromarray(mask).save(folder / masks / f"{stem}.png")
     fields = find_fields(workspace, [folder])
     assert {field.group for field in fields} == {"train000", "train001"}
-    assert labels_of(fields[0]) == ([0, Label.MICROPAPILLARY], 0.45)
+    assert labels_of(fields[1]) == ([Label.MICROPAPILLARY, Label.NON_TUMOUR], 0.45)
     train(fields, tmp_path / "model", Options(encoder=tiny_encoder))
     (card,) = load_model(tmp_path / "model").cards
-    assert (card.classes, card.data.outlines) == (PATTERNS, "cells")
+    assert (card.classes, card.data.outlines) == ((*PATTERNS, Label.NON_TUMOUR), "structures")
 
 
 def test_a_matlab_file_without_a_mask_is_refused(workspace, tmp_path):
