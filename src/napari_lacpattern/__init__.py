@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from napari_lacpattern.errors import UserError as UserError
     from napari_lacpattern.models.model import load_model as load_model
     from napari_lacpattern.report.case import Case as Case
+    from napari_lacpattern.report.spot_check.check import SpotCheck as SpotCheck
     from napari_lacpattern.review.review import Review as Review
     from napari_lacpattern.review.workspace import Workspace as Workspace
     from napari_lacpattern.ui.window import view as view
@@ -27,6 +28,7 @@ _HOMES = {
     "Case": "report.case",
     "Label": "classes",
     "Review": "review.review",
+    "SpotCheck": "report.spot_check.check",
     "UserError": "errors",
     "Workspace": "review.workspace",
     "learn": "app.api",

@@ -13,6 +13,7 @@ from napari_lacpattern.classes import HIGH_GRADE, TUMOUR_CLASSES, ClassName, Lab
 from napari_lacpattern.report import rules
 from napari_lacpattern.report.findings import Findings, Sizes
 from napari_lacpattern.report.measures import SlideMeasures
+from napari_lacpattern.report.spot_check.summary import CheckSummary
 
 UNCLEAR_PERCENT = 5
 MUCINOUS_PERCENT = 10
@@ -31,6 +32,7 @@ Topic = Literal[
     "sizes",
     "ruler",
     "damaged",
+    "spot check",
 ]
 
 
@@ -105,6 +107,19 @@ def from_percentages(
         )
         doubts.append(Doubt(topic="rounding", text=text, classes=HIGH_GRADE))
     return Verdict(predominant, grades.pop() if len(grades) == 1 else None, doubts)
+
+
+def about_check(check: CheckSummary | None, grade: int | None, findings: Findings) -> Doubt | None:
+    """Whether a spot check rules out the map's grade. Stated percentages have the last word."""
+    if not (check and grade) or findings.percent or grade in check.possible_grades:
+        return None
+    on_high_grade = grade == 3 or check.possible_grades == (3,)
+    name, share = "lepidic growth", check.patterns[Label.LEPIDIC]
+    if on_high_grade:
+        name, share = "high-grade patterns", check.high_grade
+    text = f"The map gives grade {grade}, but the spot check puts {name} at {share}."
+    classes = HIGH_GRADE if on_high_grade else (Label.LEPIDIC,)
+    return Doubt(topic="spot check", text=text, classes=classes)
 
 
 def about_sizes(sizes: Sizes, findings: Findings) -> Iterator[Doubt]:

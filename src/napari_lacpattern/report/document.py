@@ -15,6 +15,7 @@ from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.report import pictures
 from napari_lacpattern.report.measures import SlideMeasures, measure
 from napari_lacpattern.report.report import Report, make_report
+from napari_lacpattern.report.spot_check.record import summary_of
 from napari_lacpattern.slide.slide import UnreadError
 
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ def compile_document(
 
     case.recognise()
     slides = in_parallel(read, case.members, "Reading slides", progress)
-    report = make_report(slides, case.findings, case.name, case.damage + sorted(damage))
+    check = summary_of(case.workspace, [member.key for member in case.members if member.included])
+    report = make_report(slides, case.findings, case.name, case.damage + sorted(damage), check)
     for label, found in spots.items():
         if found and report.percent and (report.percent[label] or label in report.present_below_5):
             spot, member = max(found, key=lambda item: (item[0], item[1].key))

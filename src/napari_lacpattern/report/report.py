@@ -9,12 +9,13 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
-from napari_lacpattern.classes import CLASSES, PATTERNS, ClassName, Label
+from napari_lacpattern.classes import CLASSES, HIGH_GRADE, PATTERNS, ClassName, Label
 from napari_lacpattern.errors import legible
 from napari_lacpattern.report import rules
-from napari_lacpattern.report.decisions import Doubt, about_sizes, decide, why_ungraded
+from napari_lacpattern.report.decisions import Doubt, about_check, about_sizes, decide, why_ungraded
 from napari_lacpattern.report.findings import Findings, Sizes
 from napari_lacpattern.report.measures import SlideMeasures
+from napari_lacpattern.report.spot_check.summary import NEAR_PERCENT, CheckSummary
 
 FORMAT = 1
 RESEARCH_USE = "For research use only. Not validated for diagnosis."
@@ -50,6 +51,7 @@ class Report(BaseModel, frozen=True):
     model_percent: dict[ClassName, float] | None
     findings: Findings
     slides: list[SlideMeasures]
+    spot_check: CheckSummary | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -60,6 +62,17 @@ class Report(BaseModel, frozen=True):
     @property
     def needs_decision(self) -> list[str]:
         return [doubt.text for doubt in self.doubts]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def suggestions(self) -> list[str]:
+        """They never bar signing."""
+        percent = self.findings.percent or self.measured_percent
+        if self.signature or self.spot_check or self.ungraded_because or not percent:
+            return []
+        high_grade = round(sum(percent[label] for label in HIGH_GRADE), 2)
+        text = "High-grade patterns are near the 20% of grade 3. A spot check would test the grade."
+        return [text] * (NEAR_PERCENT[0] <= high_grade <= NEAR_PERCENT[1])
 
     @property
     def sizes(self) -> Sizes | None:
@@ -73,6 +86,7 @@ def make_report(
     findings: Findings | None = None,
     case: str = "",
     damage: Iterable[str] = (),
+    spot_check: CheckSummary | None = None,
 ) -> Report:
     """Pool the slides as one tumour. A slide that is there twice counts once.
 
@@ -89,6 +103,8 @@ def make_report(
     predominant, grade, doubts = decide(counted, areas, findings)
     if damaged := [Doubt(topic="damaged", text=text) for text in dict.fromkeys(damage)]:
         predominant, grade, doubts = None, None, damaged + doubts
+    if contradicted := about_check(spot_check, grade, findings):
+        grade, doubts = None, [*doubts, contradicted]
     ungraded = why_ungraded(findings)
     if not ungraded and grade is None and not doubts and percent:
         ungraded = "purely lepidic"
@@ -124,6 +140,7 @@ def make_report(
         model_percent=measured_percent(_pooled([slide.model_areas_mm2 for slide in counted])),
         findings=findings,
         slides=unique,
+        spot_check=spot_check,
     )
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from napari_lacpattern.classes import CLASSES, PATTERNS, TUMOUR_CLASSES, Label
+from napari_lacpattern.classes import CLASSES, HIGH_GRADE, PATTERNS, TUMOUR_CLASSES, Label
 from napari_lacpattern.report import rules
-from napari_lacpattern.report.decisions import listed
+from napari_lacpattern.report.decisions import listed, why_ungraded
 from napari_lacpattern.report.measures import SlideMeasures
 from napari_lacpattern.report.report import Report
+from napari_lacpattern.report.spot_check.summary import CheckSummary
 
 TITLE = "Lung adenocarcinoma: growth patterns"
 _UNDECIDED = "To be decided"
@@ -108,6 +109,46 @@ def slide_line(slide: SlideMeasures) -> str:
     )
 
 
+def check_points(check: CheckSummary) -> str:
+    by = f" by {check.reader}" * bool(check.reader)
+    unsure = f", and {check.cannot_tell} more that could not be told" * bool(check.cannot_tell)
+    return (
+        f"{check.points} random point{'s' * (check.points > 1)}{by}{unsure}. The map agreed at "
+        f"{check.agreed}, which stands for {check.agreement} of the tissue."
+    )
+
+
+def check_standing(report: Report) -> str:
+    check = report.spot_check
+    if check is None or why_ungraded(report.findings):
+        return ""
+    if check.settled_grade:
+        return f"The spot check settles the grade as {check.settled_grade}."
+    if check.standing == "too close":
+        return "By the spot check, the grade is too close to call."
+    return "The spot check has not settled the grade."
+
+
+def check_rows(report: Report) -> list[list[str]]:
+    """Each estimate with its interval, and the map's figure."""
+    check, measured = report.spot_check, report.measured_percent
+    if check is None:
+        return []
+    high_grade = f"{sum(measured[p] for p in HIGH_GRADE):.1f}%" if measured else "–"
+    rows = [
+        *([p.title, str(check.patterns[p]), tenths(measured, p)] for p in PATTERNS),
+        ["High-grade", str(check.high_grade), high_grade],
+    ]
+    return [[name, share if check.has_patterns else "–", mapped] for name, share, mapped in rows]
+
+
+def check_notes(report: Report) -> list[str]:
+    if report.spot_check is None:
+        return []
+    caveat = "Brackets hold 95% intervals, which cover sampling and not the reader's judgement."
+    return [*filter(None, [check_points(report.spot_check), check_standing(report), caveat])]
+
+
 def notes(report: Report) -> list[str]:
     findings, counted = report.findings, [slide for slide in report.slides if slide.included]
     said = []
@@ -118,7 +159,10 @@ def notes(report: Report) -> list[str]:
     if report.predominant is Label.ACINAR and report.percent and report.percent[Label.CRIBRIFORM]:
         said.append("Cribriform is counted with acinar to name the subtype.")
     if findings.percent:
-        said.append("The percentages were set by the pathologist.")
+        check = report.spot_check
+        adopted = check and check.has_patterns and check.in_steps() == findings.percent
+        source = ", and are the spot check's estimates" if adopted else ""
+        said.append(f"The percentages were set by the pathologist{source}.")
     elif findings.kept_rounded and findings.kept_rounded == report.percent:
         said.append("The pathologist chose to grade by the rounded percentages.")
     if findings.looked_for:
@@ -135,7 +179,7 @@ def notes(report: Report) -> list[str]:
         said.append(f"Not in the percentages: {'; '.join(apart)}.")
     models = dict.fromkeys((slide.model, slide.model_hash) for slide in counted if slide.model)
     said += [f"Model: {name}; hash {digest}." for name, digest in models]
-    return said
+    return said + report.suggestions
 
 
 def page(report: Report, files: Mapping[str, bytes]) -> dict[str, Any]:
@@ -175,6 +219,7 @@ def page(report: Report, files: Mapping[str, bytes]) -> dict[str, Any]:
             }
             for label in PATTERNS
         ],
+        "check": {"rows": check_rows(report), "notes": check_notes(report)},
         "legend": [{"name": c.title, "colour": c.colour} for c in CLASSES if report.areas_mm2[c]],
         "slides": [
             {"name": s.name, "line": slide_line(s), "map": file(f"map-{s.fingerprint}.jpg")}

@@ -42,6 +42,18 @@
 )
 #text(8pt, quiet, report.notes.join(linebreak()))
 
+#if report.check.rows != () [
+  = Spot check
+  #block(breakable: false, table(
+    columns: (1.6fr, 1fr, 2fr),
+    align: (x, _) => if x == 0 { left } else { right },
+    stroke: (_, y) => (bottom: 0.4pt + if y == 0 { quiet } else { rgb("#e6e9ee") }),
+    table.header(..("Pattern", "Map", "Estimate (95% interval)").map(name => text(quiet, name))),
+    ..report.check.rows.map(((name, share, mapped)) => (name, mapped, strong(share))).flatten(),
+  ))
+  #text(8pt, quiet, report.check.notes.join(linebreak()))
+]
+
 #let fields = report.patterns.filter(pattern => pattern.field != none)
 #if fields != () [
   = A typical field of each pattern

@@ -10,6 +10,7 @@ from napari_lacpattern.classes import CLASSES, PATTERNS, Label
 from napari_lacpattern.errors import legible
 from napari_lacpattern.report import wording
 from napari_lacpattern.report.report import Report, make_report, measured_percent
+from napari_lacpattern.report.spot_check.summary import CheckSummary
 
 
 def as_csv(report: Report) -> bytes:
@@ -46,6 +47,7 @@ def result_columns(report: Report) -> dict[str, object]:
         "invasive_size_mm": report.invasive_size_mm,
         "needs_decision": " ".join(report.needs_decision),
         "notes": " ".join([*wording.notes(report), report.notice]),
+        **_check_columns(report.spot_check),
     }
 
 
@@ -62,6 +64,20 @@ def _areas(areas: Mapping[Label, float]) -> dict[str, object]:
     return {
         **{f"{label.text}_mm2": areas.get(label) for label in CLASSES},
         **{f"{label.text}_measured_percent": measured and measured[label] for label in PATTERNS},
+    }
+
+
+def _check_columns(check: CheckSummary | None) -> dict[str, object]:
+    if check is None:
+        return {}
+    shares = {"agreement": check.agreement, "high_grade": check.high_grade}
+    shares |= {label.text: share for label, share in check.patterns.items()}
+    return {
+        "spot_check_points": check.points,
+        "spot_check_cannot_tell": check.cannot_tell,
+        "spot_check_agreed": check.agreed,
+        "spot_check_grade": check.settled_grade,
+        **{f"spot_check_{name}_{k}": value for name, share in shares.items() for k, value in share},
     }
 
 

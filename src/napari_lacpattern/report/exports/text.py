@@ -14,6 +14,13 @@ def as_text(report: Report) -> str:
             f"(measured {wording.tenths(report.measured_percent, label)})"
             for label in wording.present(report)
         ],
+        "Spot check": [
+            *(
+                f"{name}: {share}; map {mapped}"
+                for name, share, mapped in wording.check_rows(report)
+            ),
+            *wording.check_notes(report),
+        ],
         "To be decided by the pathologist": report.needs_decision,
         "Slides": [f"{slide.name}: {wording.slide_line(slide)}" for slide in report.slides],
     }

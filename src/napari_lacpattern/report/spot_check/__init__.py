@@ -1,0 +1,1 @@
+"""Point counting, stratified by the map: percentages with intervals, whatever the model."""
