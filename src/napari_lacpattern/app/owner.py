@@ -66,6 +66,8 @@ class App:
         self.is_corrected = False
         """Whether there is a correction that has not been followed yet."""
         self.last_painted: Label | None = None
+        self.checked: object = None
+        """What the spot check's summary was read for. None has it read again."""
         self._workspace = workspace
         self._thread = ThreadPoolExecutor(1, "lacpattern-owner")
         self._on_owner = on_owner or self._thread.submit
@@ -175,11 +177,12 @@ class App:
         case, review, message = self.case, self.state.review, self.state.message
         self.reviews.follow(case.members, self.state.member)
         summaries = tuple(map(self.reviews.summary, case.members))
-        if self._counted != (basis := (summaries, case.findings, case.name, [*case.damage])):
+        check = self.state.spot_check
+        if self._counted != (basis := (summaries, case.findings, case.name, [*case.damage], check)):
             self._counted = basis
             damage = [text for each in summaries if each.measures.included for text in each.damage]
             slides = [each.measures for each in summaries]
-            report = make_report(slides, case.findings, case.name, case.damage + damage)
+            report = make_report(slides, case.findings, case.name, case.damage + damage, check)
             self.set(summaries=summaries, report=report)
         if (
             message

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from napari_lacpattern.app.commands import evidence, learning
+from napari_lacpattern.app.commands import evidence, learning, spot_check
 from napari_lacpattern.app.jobs import Run
 from napari_lacpattern.app.owner import App
 from napari_lacpattern.review.workspace import Workspace
@@ -13,5 +13,5 @@ def make_app(
 ) -> App:
     """Without `on_owner` and `on_worker`, it has threads of its own."""
     app = App(workspace, on_owner=on_owner, on_worker=on_worker)
-    app.followers += [evidence.follow_uncertainty, learning.follow_corrections]
+    app.followers += [evidence.follow_uncertainty, learning.follow_corrections, spot_check.follow]
     return app

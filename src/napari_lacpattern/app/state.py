@@ -15,6 +15,8 @@ from napari_lacpattern.geometry import Bytes, Patch, Rect
 from napari_lacpattern.models.model import ModelInfo
 from napari_lacpattern.report.case import Member
 from napari_lacpattern.report.report import Report, make_report
+from napari_lacpattern.report.spot_check.check import Spot, SpotCheck
+from napari_lacpattern.report.spot_check.summary import CheckSummary
 from napari_lacpattern.review.history import Edit
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.second_look import Proposal
@@ -119,6 +121,24 @@ class Gallery:
 
 
 @dataclass(frozen=True)
+class Asking:
+    """A spot check is under way, and waits for the answer at this point."""
+
+    check: SpotCheck
+    spot: Spot
+    answered: int
+    uncounted: int
+    is_shown: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """This is to be shown in a window of its own, once."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class State:
     """A field keeps its very object for as long as its value is the same."""
 
@@ -127,6 +147,8 @@ class State:
     summaries: tuple[Summary, ...] = ()
     report: Report = field(default_factory=lambda: make_report([]))
     signed: tuple[Report, ...] = ()
+    spot_check: CheckSummary | None = None
+    asking: Asking | None = None
     gallery: Gallery | None = None
     taught: tuple[Taught, ...] = ()
     """The last cases that learned something, which can map this one."""
@@ -165,3 +187,4 @@ class State:
     form: Form | None = None
     visit: Visit | None = None
     copied: Copied | None = None
+    validation: Figures | None = None

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from napari_lacpattern.app.commands import cases, editing, evidence, gallery, learning
-from napari_lacpattern.classes import CLASSES
+from napari_lacpattern.app.commands import cases, editing, evidence, gallery, learning, spot_check
+from napari_lacpattern.classes import CLASSES, Label
 from napari_lacpattern.ui.layers import Layers
 from napari_lacpattern.ui.tools import Tool, Tools
 
@@ -76,4 +76,18 @@ def actions(layers: Layers, tools: Tools) -> dict[object, Action]:
         table[label] = f"Shift+{letter}", label.title, tip, sent(gallery.pick, label)
     for tool, letter in zip(Tool, "SADGWR", strict=True):
         table[tool] = letter, tool.value, "", partial(tools.use, tool)
-    return {name: Action(*row) for name, row in table.items()}
+
+    def run(name: object, usual: Callable[[], Any]) -> None:
+        """During a spot check, the keys that have no part in it do nothing."""
+        if (asking := layers.link.state.asking) is None:
+            usual()
+        elif name in ("undo", "cancel"):
+            layers.link.send(spot_check.back if name == "undo" else spot_check.stop)
+        elif asking.is_shown and (isinstance(name, Label) or name == "not_this"):
+            answer = name if isinstance(name, Label) else None
+            layers.link.send(spot_check.answer, asking.spot, answer)
+
+    return {
+        name: Action(key, title, tip, usual if name == "pan" else partial(run, name, usual))
+        for name, (key, title, tip, usual) in table.items()
+    }

@@ -15,6 +15,7 @@ from napari_lacpattern.app.state import State
 from napari_lacpattern.geometry import Box
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.ui import view
+from napari_lacpattern.ui.cross_hair import CrossHair
 from napari_lacpattern.ui.link import Link
 from napari_lacpattern.ui.memory import release_freed_memory
 from napari_lacpattern.ui.overlay import Overlay
@@ -35,7 +36,9 @@ class Layers:
         self._opened: list[Layer] = []
         """What napari's own Open has added, until the state has that slide."""
         camera = viewer.scene.camera
+        self._cross_hair = CrossHair(viewer)
         self._connections: list[tuple[Any, Any]] = [
+            (camera.events.zoom, self._cross_hair.redraw),
             (viewer.layers.events.inserted, self._on_layers_changed),
             (viewer.layers.events.removed, self._on_layers_changed),
             (camera.events.center, self._look),
@@ -50,6 +53,8 @@ class Layers:
         link.watch(self._show_classes, "review", "isolated")
         link.watch(self._show_selection, "review", "selection", "similar", "is_teaching")
         link.watch(self._visit, "visit")
+        link.watch(self._show_style, "asking")  # The map may have been turned on in napari.
+        link.watch(self._cross_hair.show, "asking")
         self._on_layers_changed()
 
     def show_map(self, shown: bool) -> None:

@@ -88,6 +88,11 @@ class SpotCheck:
     def round_size(self) -> int:
         return self._record.plan.round_size
 
+    def mpp_of(self, spot: Spot) -> float:
+        """The pixel size for which the spot's position holds."""
+        plan = self._record.plan
+        return plan.slides[plan.points[spot.number].slide].mpp
+
     def next(self) -> Spot | None:
         """The first point with no answer, or None once all of them have one."""
         numbers = range(len(self._record.plan.points))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from napari_lacpattern.app.commands import cases, evidence, models
+from napari_lacpattern.app.commands import cases, evidence, models, spot_check
 from napari_lacpattern.report import rules
 from napari_lacpattern.report.decisions import Doubt
 from napari_lacpattern.report.report import Report
@@ -77,6 +77,11 @@ class DoubtList(Panel):
                     answers[label.title] = state(predominant=label)
             case "rounding":
                 answers["Keep the rounded"] = state(kept_rounded=report.percent)
+            case "spot check":
+                answers["Adopt estimates"] = partial(self.send, spot_check.adopt)
+                answers["Keep the map's"] = state(
+                    percent=report.percent, present_below_5=report.present_below_5
+                )
             case "sizes":
                 answers["The sizes are right"] = state(kept_sizes=report.sizes)
             case "mucinous":

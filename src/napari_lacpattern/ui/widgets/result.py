@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QComboBox
+from qtpy.QtWidgets import QApplication, QComboBox, QWidget
 
 from napari_lacpattern.app.commands import reporting
 from napari_lacpattern.app.state import State
@@ -12,6 +12,7 @@ from napari_lacpattern.report.report import Report
 from napari_lacpattern.ui.widgets.doubts import DoubtList
 from napari_lacpattern.ui.widgets.findings import FindingsForm
 from napari_lacpattern.ui.widgets.parts import Panel, column, row, text
+from napari_lacpattern.ui.widgets.spot_check import SpotCheckPanel
 from napari_lacpattern.ui.workbench import Workbench
 
 
@@ -37,15 +38,18 @@ class ResultPanel(Panel):
             "As PDF, web page, CSV, JSON or text",
         )
         self.sign = self.button("Sign…", self._sign, "Freeze this result under your name")
+        self.spot_check = SpotCheckPanel(bench)
         buttons = row(self.copy, self.export, self.sign)
-        layout = column(
-            self.version, self.status, self.headline, buttons, self.doubts, self.findings
+        self._above = QWidget()
+        self._above.setLayout(
+            column(self.version, self.status, self.headline, buttons, self.doubts)
         )
+        layout = column(self._above, self.spot_check, self.findings)
         layout.addStretch()
         self.setLayout(layout)
         self.watch(self._list_versions, "signed")
         self.watch(lambda _: setattr(self.findings, "is_incomplete", False), "members")
-        self.watch(self._show, "report", "signed", when_visible=True)
+        self.watch(self._show, "report", "signed", "asking", when_visible=True)
         bench.link.changed.connect(self._copy)
 
     @property
@@ -72,6 +76,9 @@ class ResultPanel(Panel):
         self.headline.setText("\n".join(f"{name}: {value}" for name, value in lines.items()))
         self.doubts.show_report(report)
         self.findings.show_report(report)
+        self.spot_check.show_report(report)
+        for part in (self._above, self.findings):
+            part.setVisible(state.asking is None)
         is_usable = bool(report.slides) and not (self.findings.is_incomplete and not self._signed)
         for button in (self.copy, self.export, self.sign):
             button.setEnabled(is_usable)
