@@ -1,5 +1,6 @@
 import pytest
 import samples
+from qtpy.QtWidgets import QPushButton
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.review.review import Review
@@ -25,8 +26,10 @@ def test_a_blind_check_of_two_slides_overturns_the_grade(window, workspace, tmp_
     app.hover(first.position)
     app.click(first.position)
     assert not (app.overlay.visible or app.state.pointer or app.state.selection)
+    buttons = app.dock.result.spot_check.asking.findChildren(QPushButton)
+    assert len(buttons) == 13 and all(b.width() >= b.sizeHint().width() for b in buttons)
     app.key("T")
-    assert asked() != first
+    assert asked() != first and "1 could not be told" in app.dock.result.spot_check.standing.text()
     app.key("Ctrl+Z")
     assert asked() == first
     for _ in range(20):

@@ -128,6 +128,7 @@ class Asking:
     spot: Spot
     answered: int
     uncounted: int
+    cannot_tell: int
     is_shown: bool = False
 
 

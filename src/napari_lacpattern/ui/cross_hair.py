@@ -48,8 +48,11 @@ class CrossHair:
             um = view.um_per_screen_px(self._viewer)
             starts = view.to_position(self._point) + _DIRECTIONS * _GAP_PX * um
             self.layer.data = np.stack([starts, _DIRECTIONS * _ARM_PX * um], axis=1)
-            self.layer.edge_width = _WIDTH_PX * um
-            self.layer.visible = True
+            # napari draws the layer anew for each of these, changed or not.
+            if self.layer.edge_width != _WIDTH_PX * um:
+                self.layer.edge_width = _WIDTH_PX * um
+            if not self.layer.visible:
+                self.layer.visible = True
 
     def _add(self) -> None:
         active = self._viewer.layers.selection.active

@@ -61,7 +61,7 @@ def back(app: App) -> None:
 
 def stop(app: App) -> None:
     if app.state.asking:
-        app.set(asking=None, shows_map=True)
+        app.set(asking=None, shows_map=True, message=None)
 
 
 def adopt(app: App) -> None:
@@ -126,8 +126,9 @@ def _ask(app: App, check: SpotCheck) -> None:
     def arrived() -> None:
         if (asking := app.state.asking) and asking.spot == spot:
             app.set(asking=replace(asking, is_shown=True))
+            app.say("Name what lies in the gap of the cross-hair. Drag to move, scroll to zoom.")
 
-    app.set(asking=Asking(check, spot, check.answered, check.uncounted), message=None)
+    app.set(asking=Asking(check, spot, check.answered, check.uncounted, check.cannot_tell))
     if app.state.review and app.state.member and app.state.member.key == spot.key:
         return arrived()
     return cases.show(app, next(m for m in app.case.members if m.key == spot.key), arrived)

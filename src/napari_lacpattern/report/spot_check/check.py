@@ -85,6 +85,10 @@ class SpotCheck:
         return self.answered - len(self._record.in_whole_rounds())
 
     @property
+    def cannot_tell(self) -> int:
+        return self._record.cannot_tell
+
+    @property
     def round_size(self) -> int:
         return self._record.plan.round_size
 

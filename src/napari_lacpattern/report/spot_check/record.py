@@ -29,6 +29,10 @@ class Record:
     answers: dict[int, Label | None]
     """By point, oldest first. None is "cannot tell"."""
 
+    @property
+    def cannot_tell(self) -> int:
+        return sum(answer is None for answer in self.answers.values())
+
     def in_whole_rounds(self) -> list[tuple[PlannedPoint, Label | None]]:
         size = self.plan.round_size
         done = Counter(number // size for number in self.answers)
@@ -63,7 +67,7 @@ class Record:
         return CheckSummary(
             reader=self.row.reader,
             points=points,
-            cannot_tell=sum(answer is None for answer in self.answers.values()),
+            cannot_tell=self.cannot_tell,
             agreed=int(right.sum()),
             # A class that has had no point yet must not pass for right.
             agreement=as_share(statistics.ratio(tallies, areas, np.eye(3)[2])),

@@ -67,7 +67,7 @@ class SpotCheckPanel(Panel):
         lines = [wording.check_points(check)] if check else report.suggestions
         if asking:
             self.question.setText(asking.spot.question)
-            lines = [_progress(asking, check.cannot_tell if check and rows else 0)]
+            lines = [_progress(asking)]
         self.standing.setText(
             " ".join([*lines, wording.check_standing(report) * bool(rows)]).strip()
         )
@@ -87,6 +87,8 @@ class SpotCheckPanel(Panel):
     def _answers(self) -> QGridLayout:
         grid, actions = QGridLayout(), self.bench.actions
         grid.setSpacing(3)
+        for place in (0, 1):
+            grid.setColumnStretch(place, 1)
         titles: dict[object, str] = {c: _SHORT.get(c, c.title) for c in CLASSES}
         for index, (name, title) in enumerate((titles | {"not_this": "Cannot tell"}).items()):
             button = self.button(f"{title} ({short_key(actions[name].key)})", actions[name].run)
@@ -119,8 +121,8 @@ class SpotCheckPanel(Panel):
             dialog.show()
 
 
-def _progress(asking: Asking, cannot_tell: int) -> str:
-    unsure = f"; {cannot_tell} could not be told" * bool(cannot_tell)
+def _progress(asking: Asking) -> str:
+    unsure = f"; {asking.cannot_tell} could not be told" * bool(asking.cannot_tell)
     size = asking.check.round_size
     update = f" The estimates follow after {size - asking.uncounted} more." * (size > 1)
     return f"Point {asking.answered + 1}{unsure}.{update}"
