@@ -32,7 +32,7 @@ _ANCHOR_WEIGHT = 0.05
 to a seventh of the class under it; at 0.15 a good one reaches only a third of its own."""
 _RELEASED_FROM = 0.3
 """An anchor whose probabilities a trial fit moves this far is like a correction, and is dropped."""
-_EVEN_MM2 = 0.03
+_EVEN_MM2 = 0.01
 """Corrections of this area may change as much again, far from them."""
 
 
@@ -133,10 +133,12 @@ def restrained(head: Head, samples: Samples, overruled_mm2: float) -> Head:
     """The head, weakened until it changes no more tissue than the corrections can answer for.
 
     The first corrections are all errors of the model, and say little about where it is right. So
-    the area that may follow them starts at next to nothing, and grows as the square of theirs.
+    the area that may follow them starts at next to nothing, and grows faster than theirs.
     """
     log_prior, logits = samples.log_prior(head.classes), head.logits_of(samples.seen)
-    before, reach_mm2 = log_prior.argmax(axis=1), overruled_mm2**2 / _EVEN_MM2
+    before = log_prior.argmax(axis=1)
+    reach_mm2 = overruled_mm2 * (overruled_mm2 / _EVEN_MM2) ** 0.5
+    reach_mm2 -= samples.areas.mean()  # About this much can change between the anchors, unseen.
     for trust in np.linspace(1, 0, 41, dtype=np.float32):
         if samples.areas[(log_prior + trust * logits).argmax(axis=1) != before].sum() <= reach_mm2:
             break

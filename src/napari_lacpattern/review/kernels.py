@@ -27,8 +27,7 @@ _LIKENESS_VARIANCE = 1.0
 _LANDMARKS = 160
 
 _NEARBY_UM = 210
-_NEARBY_SHARPNESS = 1.0
-_NEARBY_VARIANCE = 2.0
+_NEARBY_VARIANCE = 1.5
 _NEARBY_LANDMARKS = 400
 
 
@@ -67,7 +66,7 @@ def teach(labels: Bytes, seen: Floats, looks: Looks) -> Head:
 
 def with_nearby(head: Head, slides: Mapping[str, Samples], looks: Looks) -> Head:
     """Add what is left to learn of each correction, for tissue that is both like it and near it."""
-    per_axis = [_NEARBY_SHARPNESS**0.5] * len(looks.offset) + [1 / _NEARBY_UM] * 2
+    per_axis = [_SHARPNESS**0.5] * len(looks.offset) + [1 / _NEARBY_UM] * 2
     nearby, scale, gain = {}, np.array(per_axis, np.float32), _NEARBY_VARIANCE**0.5
     for slide, samples in slides.items():
         if (own := samples.corrected).any():
