@@ -10,25 +10,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_lacpattern.classes import Label
+from napari_lacpattern.classes import Label, has_patterns
 from napari_lacpattern.geometry import Bytes, Floats
 from napari_lacpattern.models.kinds.head import Head, fit_logistic, spread_of
 from napari_lacpattern.models.kinds.likeness import Landmarks, Likeness, Looks, closeness
 from napari_lacpattern.review.adjustment import Samples, balanced
 
-_AXES = 32
-_COMPONENTS = 96
+_AXES, _COMPONENTS = 32, 96
 _SHARES = (0.7, 0.3)
-_GRAIN_FLOOR = 1.0
-
 _SHARPNESS = 2.0
-_LINEAR_VARIANCE = 0.5
-_LIKENESS_VARIANCE = 1.0
-_LANDMARKS = 160
+"""Likeness is exp(-this × distance²), where two cells' looks are √2 apart on average."""
+
+# How much each term may add to a logit, as a prior variance or its root; likeness has 1.
+_TREND_GAIN, _BIAS_GAIN = 0.7, 3.0
+_DETAIL_VARIANCE, _PATTERN_DETAIL_VARIANCE = 0.4, 40.0
+_NEARBY_VARIANCE = 1.5
 
 _NEARBY_UM = 210
-_NEARBY_VARIANCE = 1.5
-_NEARBY_LANDMARKS = 400
+_LANDMARKS, _NEARBY_LANDMARKS = 160, 400
 
 
 def fit_looks(seen: Floats) -> Looks:
@@ -42,26 +41,39 @@ def fit_looks(seen: Floats) -> Looks:
     for _ in range(2):  # Towards the principal components, far sooner than by solving for them.
         basis = np.linalg.qr(own.T @ (own @ basis))[0]
     total, noise = ((x.T @ x / len(x)).astype(float) for x in (own @ basis, grain @ basis))
-    noise += (_GRAIN_FLOOR * noise.diagonal().mean() + 1e-6) * np.eye(len(noise))
+    noise += (noise.diagonal().mean() + 1e-6) * np.eye(len(noise))  # No axis is free of it.
     ratios, axes = (found[..., -_AXES:] for found in eigh(total, noise))
     axes *= np.sqrt(ratios.clip(0)) / (np.linalg.norm(ratios) + 1e-6)  # A mean square of 1.
     projection = (basis @ axes / spread[:, None]).astype(np.float32)
     return Looks(projection, np.array(_SHARES, np.float32), -mean @ projection)
 
 
-def teach(labels: Bytes, seen: Floats, looks: Looks) -> Head:
-    """A head from examples alone: a linear trend, and their likeness where that is close."""
-    classes = tuple(map(Label, np.unique(labels)))
-    points = looks.of(seen)
-    scale = np.full(points.shape[1], _SHARPNESS**0.5, np.float32)
+def teach(labels: Bytes, seen: Floats, tissue: Floats) -> Head:
+    """A head from examples alone. `tissue` is what is seen of any cells of the same slides.
+
+    It sums their likeness, a trend along the axes of their looks, and a trend in every feature.
+    """
+    classes, looks = tuple(map(Label, np.unique(labels))), fit_looks(tissue)
+    points, scale = looks.of(seen), np.full(len(looks.offset), _SHARPNESS**0.5, np.float32)
     chosen, basis, to_weights = _landmarks(points * scale, _LANDMARKS)
-    linear, alike = _LINEAR_VARIANCE**0.5, _LIKENESS_VARIANCE**0.5
-    design = np.hstack([linear * points, alike * basis])
-    table = fit_logistic(design, balanced(labels[:, None] == classes), 0.5 / len(labels))
-    trend, weight = linear * table[: len(scale)], alike * to_weights @ table[len(scale) :]
-    likeness = Likeness(looks, Landmarks(points[chosen], scale, weight))
-    by_feature = looks.shares[:, None, None] * (looks.projection @ trend)
-    return Head(classes, by_feature, looks.offset @ trend, likeness)
+    flat, tissue = (cells.reshape(len(cells), -1) for cells in (seen, tissue))
+    if has_patterns(classes):  # They differ in details that the axes miss, and are rare in tissue.
+        centre, variance, bias_gain = flat.mean(axis=0), _PATTERN_DETAIL_VARIANCE, _BIAS_GAIN
+    else:
+        centre, variance, bias_gain = tissue.mean(axis=0), _DETAIL_VARIANCE, 0.0
+    gains = (variance / len(centre)) ** 0.5 / spread_of(tissue)
+    ones = np.ones((len(flat), 1), np.float32)
+    terms = [basis, _TREND_GAIN * points, gains * (flat - centre), bias_gain * ones]
+    table = fit_logistic(np.hstack(terms), balanced(labels[:, None] == classes), 0.5 / len(labels))
+    alike, trend, detail, (bias,) = np.split(table, np.cumsum([t.shape[1] for t in terms[:-1]]))
+    trend, detail = _TREND_GAIN * trend, gains[:, None] * detail
+    weight = looks.shares[:, None, None] * (looks.projection @ trend)
+    return Head(
+        classes,
+        weight + detail.reshape(weight.shape),
+        bias_gain * bias + looks.offset @ trend - centre @ detail,
+        Likeness(looks, Landmarks(points[chosen], scale, to_weights @ alike)),
+    )
 
 
 def with_nearby(head: Head, slides: Mapping[str, Samples], looks: Looks) -> Head:

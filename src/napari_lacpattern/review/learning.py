@@ -164,8 +164,7 @@ def _teach(reviews: Sequence[Review], encoder: Encoder, corrected: int, progress
     taught = Examples.joined(parts)
     if len(set(taught.labels)) < 2:
         raise UserError("Paint examples of at least two classes, such as a pattern and non-tumour")
-    looks = kernels.fit_looks(np.concatenate(tissue or [taught.seen]))
-    return kernels.teach(taught.labels, taught.seen, looks)
+    return kernels.teach(taught.labels, taught.seen, np.concatenate(tissue or [taught.seen]))
 
 
 def _adjust(
