@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import samples
@@ -153,3 +155,28 @@ def test_cancelled_learning_leaves_the_map_as_it_was(mapped, truth):
     with pytest.raises(KeyboardInterrupt):
         learn(mapped, cancel)
     assert mapped.mapper.lesson is None and np.array_equal(mapped.cells, before)
+
+
+def test_further_training_starts_from_all_that_was_taught(mapped, truth):
+    import torch
+
+    from napari_lacpattern.models.nets.dense import DenseClassifier
+    from napari_lacpattern.models.nets.encoder import CellFeatures
+
+    mapped.mapper.use(None)
+    for label in (Label.SOLID, Label.ACINAR, Label.NON_TUMOUR):
+        dab(mapped, truth, label)
+    learn(mapped)
+    (taught,) = mapped.mapper.model().networks
+    settings, louder = taught.encoder.settings, 20 * np.eye(3, dtype=np.float32)
+    head = replace(taught.head, likeness=taught.head.likeness.portable(louder))
+    pixels = mapped.slide.read(taught.pixel_box((1, 1)), taught.mpp)
+    features = CellFeatures(taught.encoder.weights, **settings.network_options)
+    module, batch = DenseClassifier(features, head.classes, 64), torch.tensor(pixels[None])
+    module.take_over(head, batch)
+    packed, inner = taught.encoder.encode(pixels), slice(m := settings.margin_cells, -m)
+    expected, trends = head.logits(packed), replace(head, likeness=None).logits(packed)
+    assert np.abs(expected - trends).max() > 1
+    found = module(batch)[0, :, inner, inner].permute(1, 2, 0).detach().numpy()
+    np.testing.assert_allclose(found, expected, atol=0.1)
+    np.testing.assert_allclose(module.head().logits(packed), expected, atol=0.01)

@@ -32,7 +32,7 @@ _ANCHOR_WEIGHT = 0.05
 to a seventh of the class under it; at 0.15 a good one reaches only a third of its own."""
 _RELEASED_FROM = 0.3
 """An anchor whose probabilities a trial fit moves this far is like a correction, and is dropped."""
-_EVEN_MM2 = 0.01
+_EVEN_MM2 = 0.007
 """Corrections of this area may change as much again, far from them."""
 
 

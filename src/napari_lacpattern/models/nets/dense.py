@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,7 +10,27 @@ from torch.nn import functional
 from napari_lacpattern.classes import Label
 from napari_lacpattern.models.kinds.encoder import CONTEXT
 from napari_lacpattern.models.kinds.head import Head
+from napari_lacpattern.models.kinds.likeness import Landmarks, Likeness, Looks
 from napari_lacpattern.models.nets.encoder import CellFeatures
+
+
+class _Alike(nn.Module):
+    """A taught head's likeness to its examples. It stays as it is, while the features learn."""
+
+    def __init__(self, looks: Looks, landmarks: Landmarks) -> None:
+        super().__init__()
+        self.likeness = Likeness(looks, landmarks)
+        projection = np.concatenate([share * looks.projection for share in looks.shares])
+        centres = landmarks.points - looks.offset
+        arrays = (projection * landmarks.scale, centres * landmarks.scale, landmarks.weight)
+        self.projection, self.centres, self.weight = (
+            nn.Buffer(torch.tensor(array), persistent=False) for array in arrays
+        )
+
+    def forward(self, seen: Tensor) -> Tensor:
+        with torch.autocast(seen.device.type, enabled=False):
+            gaps = (seen.float() @ self.projection).unsqueeze(-2) - self.centres
+            return torch.exp(-gaps.square().sum(dim=-1)) @ self.weight
 
 
 class DenseClassifier(nn.Module):
@@ -26,13 +47,17 @@ class DenseClassifier(nn.Module):
         self.standardise = nn.BatchNorm2d(count, affine=False)
         self.weight = nn.Parameter(torch.zeros(count, len(classes)))
         self.bias = nn.Parameter(torch.zeros(len(classes)))
+        self.alike: _Alike | None = None
 
     def forward(self, pixels: Tensor) -> Tensor:
         if (batches := self.standardise.num_batches_tracked) is not None:
             # Start at the first batch's statistics, or a short run ends before they settle.
             self.standardise.momentum = max(0.1, 1 / (1 + int(batches)))
-        seen: Tensor = self.standardise(self._seen(pixels)).permute(0, 2, 3, 1)
-        return (seen @ self.weight + self.bias).permute(0, 3, 1, 2)
+        seen = self._seen(pixels)
+        logits: Tensor = self.standardise(seen).permute(0, 2, 3, 1) @ self.weight + self.bias
+        if self.alike:
+            logits = logits + self.alike(seen.permute(0, 2, 3, 1))
+        return logits.permute(0, 3, 1, 2)
 
     def _seen(self, pixels: Tensor) -> Tensor:
         own = self.features(pixels)
@@ -49,6 +74,8 @@ class DenseClassifier(nn.Module):
         weight = torch.tensor(head.weight).flatten(0, 1)
         self.weight[:] = weight * (variance[:, None] + self.standardise.eps).sqrt()
         self.bias[:] = torch.tensor(head.bias) + mean @ weight
+        if head.likeness and head.likeness.anywhere:
+            self.alike = _Alike(head.likeness.looks, head.likeness.anywhere)
 
     @torch.no_grad()
     def head(self) -> Head:
@@ -56,4 +83,6 @@ class DenseClassifier(nn.Module):
         assert mean is not None and variance is not None
         weight = self.weight / (variance[:, None] + self.standardise.eps).sqrt()
         bias = self.bias - mean @ weight
-        return Head(self.classes, weight.view(2, -1, len(self.classes)).numpy(), bias.numpy())
+        weight = weight.view(2, -1, len(self.classes))
+        likeness = self.alike.likeness if self.alike else None
+        return Head(self.classes, weight.numpy(), bias.numpy(), likeness)
