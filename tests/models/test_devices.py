@@ -2,16 +2,20 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import samples
 import torch
 
+from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.models.kinds.encoder import Encoder
+from napari_lacpattern.models.kinds.segmenter import Segmenter
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.nets.gertych import TileClassifier, save_torchscript
+from napari_lacpattern.models.network import ONE_VOTE
 from napari_lacpattern.models.running import answers, devices, notices, runners
 from napari_lacpattern.models.running.runners import GpuRunner, TorchRunner
 
@@ -182,3 +186,25 @@ def test_a_gpu_whose_driver_is_too_old_is_not_chosen(monkeypatch, said):
     assert choose("auto") == "cpu" and "driver" in said[0]
     with pytest.raises(UserError, match="cuda:0: not available"):
         choose("cuda:0")
+
+
+def test_a_batch_is_sent_while_another_threads_answer_is_awaited(blueprint, monkeypatch):
+    (runner := GpuRunner(blueprint, GPU))(TILES)
+    both = threading.Barrier(2, timeout=20)
+    monkeypatch.setattr(runners, "not_numbers", lambda x: (both.wait(), answers.not_numbers(x))[1])
+    with ThreadPoolExecutor(2) as pool:
+        for answer in pool.map(runner, [TILES] * 2):
+            np.testing.assert_allclose(runner.fetch(answer), on_cpu(blueprint), atol=0.01)
+    assert not both.broken and runner.half
+
+
+def test_a_segmenter_votes_alike_on_a_device(blueprint):
+    classes = [Label.SOLID, Label.LEPIDIC, Label.ACINAR]
+    card = SimpleNamespace(mpp=1.0, classes=classes, settings={"block_px": 320})
+    network = Segmenter(blueprint.weights, card, "cpu")
+    planes = torch.rand(1, 3, 22, 22, generator=torch.Generator().manual_seed(0))
+    network.runner = TorchRunner(blueprint, GPU)
+    network.runner._module = lambda pixels: planes
+    votes = network.predict(TILES[0], np.ones((20, 20), bool))
+    expected = (planes[0, np.argsort(classes), 1:-1, 1:-1] * ONE_VOTE).round().permute(1, 2, 0)
+    assert np.array_equal(votes, expected)

@@ -46,9 +46,10 @@ class Segmenter(Network):
         )
 
     def predict(self, pixels: Bytes, sites: Mask) -> Votes:
-        planes = self.runner.fetch(self.runner(pixels[None]))[0]
+        planes = self.runner(pixels[None])[0]
         inner = slice(self.margin_px // STRIDE, -self.margin_px // STRIDE)
-        return soft_vote(planes[self._outputs, inner, inner].transpose(1, 2, 0), halo=0)
+        probabilities = planes[:, inner, inner].swapaxes(0, 1).swapaxes(1, 2)
+        return soft_vote(probabilities, 0, self.runner)[..., self._outputs]
 
 
 def load(folder: Path, card: Card, votes: VoteCount, device: str) -> Segmenter:

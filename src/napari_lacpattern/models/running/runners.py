@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
 from typing import Any
 from weakref import WeakValueDictionary
@@ -146,6 +146,17 @@ class GpuRunner(Runner):
         return self._runner.warm_up()
 
     def __call__(self, batch: Bytes) -> Any:
+        with self._turn:
+            runner, is_trusted = self._runner, self._is_trusted
+        if is_trusted and not takes_turns(runner.device):
+            # The answer is awaited out of turn, so other threads' batches line up on the device.
+            with suppress(Exception):  # It is run again below, where the cause is found.
+                if not not_numbers(answer := runner(batch)):
+                    self._last.device = runner.device
+                    return answer
+        return self._with_care(batch)
+
+    def _with_care(self, batch: Bytes) -> Any:
         with _saying_the_last() as notices, self._turn, turn_on(self.device):
             on_cpu = cache(partial(self._on_cpu, batch))
             while self.device != "cpu":
