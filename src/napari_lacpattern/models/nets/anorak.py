@@ -90,7 +90,7 @@ class Anorak(nn.Module):
     def _gated(self, x: Tensor, by: Tensor, gate: int) -> Tensor:
         squeezed = self.layers[f"dense_{2 * gate}"](by.mean((2, 3))).relu()
         channel: Tensor = self.layers[f"dense_{2 * gate + 1}"](squeezed).sigmoid()
-        place: Tensor = self.layers[f"conv2d_{gate}"](by.mean(1, keepdim=True)).sigmoid()
+        place: Tensor = self.layers[f"conv2d_{gate}"](_over_channels(by) / by.shape[1]).sigmoid()
         return x + x * channel[..., None, None] * place
 
     def _pyramid(self, maps: Tensor, first_unit: int) -> _Pyramid:
@@ -107,7 +107,7 @@ class Anorak(nn.Module):
             self.branch_of.T @ self.branch_of
         )
         coarse = ((pairs @ self.enlarge) * self.enlarge).sum(1).view(-1, 1, _CELLS, _CELLS)
-        return ((one.maps * other.maps).sum(1, keepdim=True) + coarse).sigmoid()
+        return (_over_channels(one.maps * other.maps) + coarse).sigmoid()
 
     def _join(self, pyramid: _Pyramid, weights: list[Tensor]) -> Tensor:
         """Unit 16 on three weighted copies of a pyramid. It is linear, so the weights come last."""
@@ -136,6 +136,11 @@ class Anorak(nn.Module):
             functional.conv2d(x, layer.weight, None, stride, padding, dilation)
         )
         return y
+
+
+def _over_channels(x: Tensor) -> Tensor:
+    """Their sum. ONNX Runtime convolves several times faster than it adds up."""
+    return functional.conv2d(x, x.new_ones((1, int(x.shape[1]), 1, 1)))
 
 
 def _module(layer: table.Layer) -> nn.Module:
