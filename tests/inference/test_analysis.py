@@ -253,12 +253,12 @@ def test_the_sample_goes_before_refining_and_a_wide_view_fills_in_evenly(
     assert [job.block for _, job in ranked] == [*even, (1, 1)]
 
 
-def test_finishing_gives_every_block_of_the_sample_its_first_pass_first(
-    slide, tile_model, tiles_run, monkeypatch
+def test_finishing_starts_with_the_first_pass_of_a_sample(
+    drawn_path, tile_model, tiles_run, monkeypatch
 ):
     monkeypatch.setattr("napari_lacpattern.inference.analysis.worker_count", lambda: 1)
-    analysis_of(slide, tile_model).finish()
-    assert tiles_run == [16] * 4 + [128] * 4
+    analysis_of(Slide(drawn_path), tile_model).finish()
+    assert len(tiles_run) == 3 + 15 and max(tiles_run[:3]) <= 16 < min(tiles_run[3:])
 
 
 def test_a_head_is_sampled_where_its_base_is(drawn_path, tile_model, quick_model):

@@ -189,7 +189,10 @@ class Analysis:
 
         The sample comes first, so a run that is cut short has seen all parts of the tissue.
         """
-        sample, jobs = (self.sample(), self.jobs()) if jobs is None else ([], jobs)
+        sample = []
+        if jobs is None:
+            jobs = self.jobs()
+            sample = self.sample(min(SAMPLE_BLOCKS, len(jobs) // 4))  # These are read twice.
         if jobs:
             turns = self.prediction.turns
             steps = [(job, True) for job in sample] + [(job, False) for job in jobs]
