@@ -1,15 +1,20 @@
 """Run napari-lacpattern and its peers on one slide, and print the ratios.
 
-python -m benchmarks.peers SLIDE [--wsinfer PATH] [--only PART...]
+python -m benchmarks.peers SLIDE [--wsinfer PATH] [--anorak CHECKPOINT] [--tensorflow PYTHON]
+                                 [--earlier SRC] [--only PART...]
 """
 
 from __future__ import annotations
 
 import argparse
 import csv
+import os
 import shutil
 import statistics
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -26,15 +31,30 @@ from napari_lacpattern.slide.pyramid import pyramid
 from napari_lacpattern.slide.slide import Slide
 from tests import samples
 
+ANORAK_WINDOWS_A_MM2 = 64 / 0.774
+READING = """
+import sys, time
+from napari_lacpattern.geometry import Box
+from napari_lacpattern.slide.slide import Slide
+
+slide, (top, left) = Slide(sys.argv[1]), map(int, sys.argv[2:])
+assert slide.is_brightfield
+start = time.process_time()
+for box in Box.of((2688, 2688), top, left).tiles(896):
+    slide.read(box, 175 / 224)
+print((time.process_time() - start) / 2.1**2)
+"""
+"""The core-seconds that reading one mm² for a tile network takes, in any version."""
+
 
 def show(work: str, ours: float, theirs: float | None = None, note: str = "") -> None:
     ratio = f"against {theirs:7.3g} s: {theirs / ours:4.2f}×" if theirs else ""
     print(f"{work:<42}{ours:7.3g} s {ratio} {note}", flush=True)
 
 
-def whole_processes(slide: Path, scratch: Path, wsinfer: Path | None) -> None:
+def whole_processes(slide: Path, scratch: Path, given: argparse.Namespace) -> None:
     """Each run has an empty workspace. Networks are exported beforehand, as on a second slide."""
-    tiles, quick = resnet34(slide), quick_model()
+    tiles, quick, wsinfer = resnet34(slide), quick_model(), given.wsinfer
     load_model(tiles).warm_up()
     load_model(quick).warm_up()
     theirs = run_wsinfer(wsinfer, slide, tiles, scratch) if wsinfer else None
@@ -113,6 +133,51 @@ def nine_votes(path: Path, *_: object) -> None:
     show("nine votes, beside a plain loop", ours, seconds(loop))
 
 
+def anorak(slide: Path, scratch: Path, given: argparse.Namespace) -> None:
+    """Our whole process, beside as many windows as its authors' pipeline takes for this tissue."""
+    if not given.anorak:
+        return
+    load_model(given.anorak).warm_up()
+    folder = scratch / "anorak"
+    used = lacpattern("predict", slide, "--model", given.anorak, "--workspace", folder)
+    with Workspace(folder) as workspace, Review.open(workspace, slide) as review:
+        mm2, windows = review.totals.tissue_mm2, review.mapper.prediction.progress[1]
+    theirs = None
+    if given.tensorflow:
+        script = Path(__file__).with_name("anorak_in_tensorflow.py")
+        theirs = printed(given.tensorflow, script, given.anorak) * ANORAK_WINDOWS_A_MM2 * mm2
+    note = f"{mm2:.1f} mm², {windows} windows, {used.peak_gb:.2f} GB"
+    show("predict, ANORAK's network, nine votes", used.seconds, theirs, note)
+
+
+def feeding(path: Path, scratch: Path, given: argparse.Namespace) -> None:
+    """What the cores have to do for a GPU, in core-seconds for 200 mm²."""
+    with Slide(path) as slide:
+        corner = densest(slide, 2100).cells(TILE_MPP)[:2]
+
+    def reading(**environment: str) -> float:
+        return 200 * printed(sys.executable, "-c", READING, path, *corner, **environment)
+
+    runs = [(reading(), given.earlier and reading(PYTHONPATH=given.earlier)) for _ in range(3)]
+    ours, theirs = zip(*runs, strict=True)
+    show("reading, beside an earlier version", min(ours), given.earlier and min(theirs))
+    for votes in (1, 9):
+        model = load_model(resnet34(path), votes=votes, device="cpu")
+        model.networks[0].runner._run = lambda batch: np.full((len(batch), 6), 1 / 6, np.float32)
+        with Workspace(scratch / "feeding") as workspace, Review.open(workspace, path) as review:
+            review.mapper.use(model)
+            start = time.process_time()
+            review.mapper.finish()
+            spent = (time.process_time() - start) * 200 / review.totals.tissue_mm2
+        del model.networks[0].runner._run
+        show(f"all but the network, {votes} vote(s)", spent)
+
+
+def printed(*command: object, **environment: str) -> float:
+    options = {"env": os.environ | environment, "capture_output": True}
+    return float(subprocess.run(list(map(str, command)), check=True, **options).stdout.split()[-1])
+
+
 def cold_view(path: Path, *_: object) -> None:
     import dask.array as da
     import tiffslide
@@ -148,17 +213,22 @@ def main() -> None:
     parts = {
         "predict": whole_processes,
         "votes": nine_votes,
+        "anorak": anorak,
+        "feeding": feeding,
         "view": cold_view,
         "commands": short_commands,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("slide", type=Path)
     parser.add_argument("--wsinfer", type=Path, help="the command, in an environment of its own")
+    parser.add_argument("--anorak", type=Path, help="a checkpoint; TensorFlow runs the code in it")
+    parser.add_argument("--tensorflow", type=Path, help="a Python that has TensorFlow 2.2")
+    parser.add_argument("--earlier", help="the src folder of another version")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in given.only:
-            parts[name](given.slide, Path(scratch), given.wsinfer)
+            parts[name](given.slide, Path(scratch), given)
 
 
 if __name__ == "__main__":
