@@ -6,6 +6,7 @@ python tests/soak.py [KILLS [SEED]]
 import itertools
 import json
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,11 +14,15 @@ import time
 from pathlib import Path
 
 import numpy as np
+import painted
 import samples
 
 from napari_lacpattern.annotations.formats import read_annotations
 from napari_lacpattern.annotations.transfer import export_annotations
+from napari_lacpattern.app.study import run_study
 from napari_lacpattern.classes import PATTERNS, Label
+from napari_lacpattern.handover.packing import pack
+from napari_lacpattern.handover.unpacking import unpack
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.report import signing
 from napari_lacpattern.report.case import Case
@@ -25,8 +30,9 @@ from napari_lacpattern.report.document import compile_document
 from napari_lacpattern.report.exports import write_report
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
+from napari_lacpattern.study.sheet import read_sheet
 
-ACTIVITIES = ("editing", "predicting", "signing", "exporting")
+ACTIVITIES = ("editing", "predicting", "signing", "exporting", "studying", "unpacking")
 
 
 def gesture(number):
@@ -37,6 +43,10 @@ def gesture(number):
 
 def work(activity, folder):
     """The victim. It prints a line when it is ready, and one for each step that has returned."""
+    if activity in AFRESH:
+        for step in itertools.count():  # It goes on until it is killed.
+            print(step, flush=True)
+            AFRESH[activity](folder, folder / activity / str(step))
     workspace = Workspace(folder / "workspace")
     review, (case,) = Review.open(workspace, folder / "slide.svs"), Case.all(workspace)
     review.mapper.base().warm_up()
@@ -53,12 +63,40 @@ def work(activity, folder):
             export(review, case, folder)
 
 
+def study(folder, into):
+    with Workspace(into) as workspace:
+        return list(run_study(workspace, read_sheet(folder / "sheet.csv"), painted.model()))
+
+
+def receive(folder, into):
+    with Workspace(into) as workspace:
+        case, notes = unpack(workspace, folder / "case.zip")
+        return notes, case.report(), signing.signed_reports(case)
+
+
+AFRESH = {"studying": study, "unpacking": receive}
+"""Each step has a new workspace. The one that a kill leaves must end as an unbroken one does."""
+
+
+def check_resumed(activity, folder, step):
+    if activity == "unpacking":
+        with Workspace(folder / activity / str(step)) as workspace:
+            drafts = [case.report() for case in Case.all(workspace)]
+    resumed, unbroken = (
+        AFRESH[activity](folder, folder / activity / x) for x in (str(step), "new")
+    )
+    assert resumed == unbroken
+    assert activity != "unpacking" or drafts in ([], [unbroken[1]])
+    shutil.rmtree(folder / activity)
+
+
 def export(review, case, folder):
     write_report(compile_document(case), folder / "report.json")
     export_annotations(review, folder / "map.geojson", "geojson", "map")
 
 
 def prepare(folder, model):
+    (folder / "sheet.csv").write_text("\n".join(painted.rows(3, folder)))
     slide = samples.write_slide(folder / "slide.svs", samples.stained((1400, 1400)))
     with Workspace(folder / "workspace") as workspace, Review.open(workspace, slide) as review:
         review.mapper.use(model)
@@ -89,10 +127,10 @@ def check(folder, expected_map):
         review, (case,) = Review.open(workspace, folder / "slide.svs"), Case.all(workspace)
         assert not review.mapper.finish()
         assert np.array_equal(review.mapper.prediction.cells, expected_map)
-        painted = np.zeros(review.grid.shape, np.uint8)
+        drawn = np.zeros(review.grid.shape, np.uint8)
         for patch, label in map(gesture, range(len(review.history.edits))):
-            painted[patch.box.slices] = label
-        assert np.array_equal(review.corrections(), painted)
+            drawn[patch.box.slices] = label
+        assert np.array_equal(review.corrections(), drawn)
         if versions := len(signing.signed_reports(case)):
             assert signing.signed_document(case, versions).files
     assert json.loads((folder / "report.json").read_bytes())["coverage"] == 1
@@ -104,7 +142,12 @@ def soak(folder, model, kills, seed):
     expected_map, moments = prepare(folder, model), random.Random(seed)
     before = check(folder, expected_map)
     for activity in itertools.islice(itertools.cycle(ACTIVITIES), kills):
+        if activity == "unpacking":
+            with Workspace(folder / "workspace") as workspace:
+                pack(*Case.all(workspace), folder / "case.zip")
         finished = kill_during(activity, folder, moments.uniform(0.05, 0.6))
+        if activity in AFRESH:
+            check_resumed(activity, folder, finished)
         after = check(folder, expected_map)
         for counted in after:
             allowed = (finished, finished + 1) if counted == activity else (0,)

@@ -12,6 +12,8 @@ from samples import rectangle
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
+from napari_lacpattern.handover.packing import pack
+from napari_lacpattern.handover.unpacking import unpack
 from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.running import runners
@@ -267,3 +269,14 @@ def test_named_readers_inherit_it_and_then_go_their_own_ways(upgraded, expected)
     maps = [digest(Review.open(each, "b.svs").cells) for each in (ann, ben, upgraded)]
     assert maps == steps[2:]
     assert [signing.versions(Case.named(each, "S1")) for each in (ben, upgraded)] == [2, 2]
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+def test_a_case_of_format_1_is_packed_whole(upgraded, lab, is_known):
+    pack(case := Case.named(upgraded, "S1"), lab / "S1.zip")
+    with Workspace("new", "Ann") as new:
+        if is_known:
+            Case.pooling(new.as_reader(""), ["b.svs", "faded.svs"])
+        copy, notes = unpack(new, lab / "S1.zip")
+        assert not notes and not signing.differs(copy.report(), case.report())
+        assert signing.signed_reports(copy) == signing.signed_reports(case)

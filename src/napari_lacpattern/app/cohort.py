@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,13 +37,18 @@ class _Choice:
     named: Model | None
     votes: VoteCount | None
     coarse: bool
+    keep: Container[Path]
     progress: Progress
     _last: Model | None = None
     """Kept from one slide to the next, or its network would be loaded for each."""
 
-    def __call__(self, own: ModelInfo | None) -> Model | None:
-        candidates = self.named, own, DEFAULT_MODEL
-        self._last = model_for(self.loader, *candidates, votes=self.votes, progress=self.progress)
+    def __call__(self, path: Path, own: ModelInfo | None) -> Model | None:
+        named, votes = (None, None) if own and path in self.keep else (self.named, self.votes)
+        for held in (self.named, self._last):
+            if own and not named and held and held.info == own and votes in (None, own.votes):
+                return held
+        candidates = named, own, DEFAULT_MODEL
+        self._last = model_for(self.loader, *candidates, votes=votes, progress=self.progress)
         return self._last
 
 
@@ -56,17 +61,18 @@ def predict(
     device: str = "auto",
     scheduler: str | None = None,
     coarse: bool = False,
+    keep: Container[Path] = (),
     progress: Progress = silent,
 ) -> Iterator[SlideMeasures]:
     """Finish each slide's map, and yield its measures. A bad slide has a `problem`.
 
-    With no `model`, a slide keeps its own, or gets the default one.
+    With no `model`, a slide keeps its own, or gets the default one. So do those in `keep`.
     """
     # With a cluster the GPUs are the workers', and here the model is only identified.
     loader = Loader("cpu" if scheduler else choose_device(device))
     named = str(model) if isinstance(model, Path) else model
     chosen = model_for(loader, named, votes=votes, progress=progress)  # One error, not one a slide.
-    choose = _Choice(loader, chosen, votes, coarse, progress)
+    choose = _Choice(loader, chosen, votes, coarse, keep, progress)
     failed = _on_cluster(workspace, paths, choose, scheduler, device, progress) if scheduler else {}
     for path in paths:
 
@@ -90,7 +96,7 @@ def _finish(review: Review, choose: _Choice, progress: Progress) -> SlideMeasure
         raise UserError(f"{path}: this read is blind to the model until it is signed")
     mapper.loader, before, lesson = choose.loader, mapper.base_info or mapper.info, mapper.lesson
     try:
-        model = choose(before)
+        model = choose(path, before)
     except UserError as error:
         if before is None or mapper.is_unfinished:
             raise
@@ -129,7 +135,7 @@ def _on_cluster(
         for path in paths:
             # What is wrong with a slide or its model is said when its turn comes here.
             with contextlib.suppress(UserError), workspace.open_slide(path) as slide:
-                model = choose(_last_model(workspace, slide))
+                model = choose(path, _last_model(workspace, slide))
                 if model and (choose.coarse or slide.require_mpp() <= model.coarsest_mpp):
                     where = slide.path, slide.mpp, workspace.tissue_version(slide)
                     job = *where, workspace.cache_of(slide), model.info, device

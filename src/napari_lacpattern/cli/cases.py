@@ -19,6 +19,8 @@ from napari_lacpattern.report.exports import export_for, write_report
 from napari_lacpattern.report.exports.text import as_text
 from napari_lacpattern.report.report import Report
 from napari_lacpattern.review.workspace import Workspace
+from napari_lacpattern.store import sign_offs
+from napari_lacpattern.study import readers, worklist
 
 _SETTLED_BY = {
     "slide": "--relink, --exclude or --remove",
@@ -33,7 +35,7 @@ def report(arguments: Namespace, workspace: Workspace, progress: Progress) -> No
         raise UserError("report: name either slides or a --case")
     illustrated = bool(arguments.out and export_for(arguments.out).illustrated)
     if arguments.case:
-        case = _saved(workspace, arguments.case)
+        case = saved_case(workspace, arguments.case)
     else:
         case = Case.pooling(workspace, named_slides(workspace, arguments.slides, arguments.mpp))
     version = signing.versions(case) if arguments.version is None else arguments.version
@@ -41,6 +43,8 @@ def report(arguments: Namespace, workspace: Workspace, progress: Progress) -> No
         document = signing.signed_document(case, version)
     else:
         document = compile_document(case, progress, illustrated=illustrated)
+        with contextlib.suppress(UserError):  # A workspace that is read-only still reports.
+            worklist.note(case, document.report)
     if arguments.slides:
         for member, slide in zip(case.members, document.report.slides, strict=True):
             if slide.problem and slide.mpp is None:
@@ -59,27 +63,40 @@ def report(arguments: Namespace, workspace: Workspace, progress: Progress) -> No
 def case(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
     changes = stated(arguments)
     if arguments.name is None:
-        options = ("add", "remove", "include", "exclude", "relink", "keep_sizes", "keep_rounded")
+        options: tuple[str, ...] = (
+            "add",
+            "remove",
+            "include",
+            "exclude",
+            "relink",
+            "keep_sizes",
+            "keep_rounded",
+        )
+        options += ("blind", "hide_model", "rename")
         if changes or arguments.mpp or any(getattr(arguments, option) for option in options):
             raise UserError("case: name the case first, before the options")
-        rows = [
-            (c.id[:8], c.name, len(c.members), signing.versions(c)) for c in Case.all(workspace)
-        ]
-        return print_table([("id", "name", "slides", "signed versions"), *rows])
+        return _list(workspace, arguments.search, bool(arguments.archive))
     if arguments.add:
         if not (name := single_line(arguments.name, "the case's name")):
             raise UserError("case: the name is empty")
         found = Case.named(workspace, name) or Case(workspace, name)
     else:
-        found = _saved(workspace, arguments.name)
+        found = saved_case(workspace, arguments.name)
     found.findings.updated(**changes)  # Refuse bad values before anything is changed.
     _change_slides(found, arguments)
+    if arguments.blind or arguments.hide_model:
+        readers.start_blind(found, hide_model=arguments.hide_model)
+    if arguments.rename:
+        worklist.rename(workspace, found.id, arguments.rename)
+    if arguments.archive is not None:
+        worklist.archive(workspace, found.id, arguments.archive)
     if changes:
         found.state(**changes)
     draft = compile_document(found, progress).report
     if kept := _kept(draft, arguments):
         found.state(**kept)
         draft = compile_document(found, progress).report
+    worklist.note(found, draft)
     if found.findings.predominant not in (None, draft.predominant) and not draft.doubts:
         complain("--predominant settles only a tie, and there is none")
     for topic in dict.fromkeys(doubt.topic for doubt in draft.doubts):
@@ -93,7 +110,7 @@ def case(arguments: Namespace, workspace: Workspace, progress: Progress) -> None
 
 
 def sign(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
-    found = _saved(workspace, arguments.name)
+    found = saved_case(workspace, arguments.name)
     document = signing.sign(found, arguments.by, arguments.reason, progress=progress)
     _point_out(found)
     print(as_text(document.report), end="")
@@ -103,9 +120,26 @@ def repair(arguments: Namespace, workspace: Workspace, progress: Progress) -> No
     if bool(arguments.slides) == bool(arguments.case):
         raise UserError("repair: name either slides or a --case")
     name = arguments.case
-    found = _saved(workspace, name) if name else Case.pooling(workspace, arguments.slides)
+    found = saved_case(workspace, name) if name else Case.pooling(workspace, arguments.slides)
     lines = [f"Given up: {printable(item)}" for item in found.repair()]
     print("\n".join(lines) or "No edit, model record or finding is damaged.")
+
+
+def _list(workspace: Workspace, search: str, archived: bool) -> None:
+    rows = [
+        (
+            *(
+                item.id[:8],
+                item.name,
+                len(item.slides),
+                sign_offs.count(workspace.database, item.id),
+            ),
+            *(item.state, item.grade, ", ".join(item.readers) or None, item.date.date()),
+        )
+        for item in worklist.items(workspace, search, archived=archived)
+    ]
+    header = ("id", "name", "slides", "signed versions", "state", "grade", "readers", "date")
+    print_table([header, *rows])
 
 
 def _change_slides(case: Case, arguments: Namespace) -> None:
@@ -148,7 +182,7 @@ def _kept(draft: Report, arguments: Namespace) -> dict[str, object]:
     return kept
 
 
-def _saved(workspace: Workspace, name: str) -> Case:
+def saved_case(workspace: Workspace, name: str) -> Case:
     found = Case.named(workspace, name)
     if found is None:
         raise UserError(f"no case is named {name!r}; `lacpattern case` lists them")

@@ -12,6 +12,11 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--model": {"metavar": "M", "help": "anorak, its .h5 file, a folder or a Hugging Face id"},
     "--device": {"default": "auto", "metavar": "D", "help": "auto, cpu, cuda, cuda:N or mps"},
     "--force": {"action": "store_true", "help": "replace a file that is not ours, or was edited"},
+    "--votes": {"type": int, "choices": (1, 9), "help": "9 (default), or 1 for a quicker map"},
+    "--coarse": {"action": "store_true", "help": "also map slides far too coarse for the model"},
+    "--scheduler": {"metavar": "ADDRESS", "help": "a dask.distributed scheduler to run on"},
+    "--blind": {"action": "store_true", "help": "hide other readers' work until you sign"},
+    "--hide-model": {"action": "store_true", "help": "read blind, and without the model's map"},
     "--json": {"action": "store_true", "help": "print one JSON object"},
 }
 
@@ -60,12 +65,9 @@ def build_parser() -> ArgumentParser:
     add = command("info", "slides", "describe a slide or an annotation file", "--json --mpp")
     add("file", type=Path, metavar="SLIDE|ANNOTATIONS")
 
-    shared = "--model --mpp --device --json --force"
+    shared = "--model --mpp --device --json --force --votes --coarse --scheduler"
     add = command("predict", "slides", "map slides or folders", shared)
     add("slides", nargs="+", type=Path, metavar="SLIDE")
-    add("--votes", type=int, choices=(1, 9), help="9 (default), or 1 for a quicker, coarser map")
-    add("--coarse", action="store_true", help="also map slides far too coarse for the model")
-    add("--scheduler", metavar="ADDRESS", help="a dask.distributed scheduler to run on")
     add("--out", type=Path, metavar="FILE.csv", help="write the table of the cohort")
 
     add = command("report", "cases", "percentages and grade of one tumour", "--json --mpp --force")
@@ -74,8 +76,13 @@ def build_parser() -> ArgumentParser:
     add("--case", metavar="NAME", help="a saved case, in place of slides; as signed, if it is")
     add("--version", type=int, metavar="N", help="an earlier signed version; 0 for the draft")
 
-    add = command("case", "cases", "list cases, or make or change one", "--mpp")
+    add = command(
+        "case", "cases", "list cases, or make or change one", "--mpp --blind --hide-model"
+    )
     add("name", nargs="?", metavar="NAME")
+    add("--search", default="", metavar="WORDS", help="list only the cases that match")
+    add("--rename", metavar="NAME")
+    add("--archive", action=BooleanOptionalAction, help="with no name, list the archived cases")
     for verb in ("add", "remove", "include", "exclude"):
         add(f"--{verb}", nargs="+", action="extend", type=Path, default=[], metavar="SLIDE")
     moved = "put a file in the place of a slide that has moved or is gone"
@@ -111,6 +118,34 @@ def build_parser() -> ArgumentParser:
     add("name", metavar="NAME")
     add("--by", required=True, metavar="PERSON")
     add("--reason", default="", help="why a signed case is amended")
+
+    shared = "--model --device --force --votes --coarse --scheduler"
+    add = command("study", "study", "map a sheet's cases, and write one row for each", shared)
+    add("sheet", type=Path, metavar="SHEET", help=".csv or .xlsx, with the columns case and slide")
+    add("--out", required=True, type=Path, metavar="TABLE.csv")
+
+    add = command("agreement", "study", "compare two readers over their cases", "--json --force")
+    for name in ("first", "second"):
+        add(name, metavar="READER", help="a name, 'unnamed' or 'model'")
+    add("--plot", type=Path, metavar="FILE.png", help="draw the grades and the differences")
+
+    add = command("consensus", "study", "start a read from what two readers agree on")
+    add("name", metavar="CASE")
+    for name in ("first", "second"):
+        add(name, metavar="READER")
+
+    add = command("pack", "study", "write a case, without its slides, as one file", "--force")
+    add("name", metavar="CASE")
+    add("--out", required=True, type=Path, metavar="FILE")
+
+    add = command(
+        "unpack", "study", "merge a packed case into the workspace", "--blind --hide-model"
+    )
+    add("file", type=Path, metavar="FILE")
+    add("--slides", type=Path, metavar="FOLDER", help="where to look for its slides")
+
+    add = command("relink", "study", "find the cases' missing slides in a folder")
+    add("folder", type=Path, metavar="FOLDER")
 
     add = command("import", "exchange", "add annotations to a slide as corrections", "--mpp")
     add("slide", type=Path, metavar="SLIDE")

@@ -14,12 +14,15 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.files import require_replaceable, write_export
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report import wording
+from napari_lacpattern.report.case import Case
 from napari_lacpattern.report.exports.table import csv_bytes, result_columns
 from napari_lacpattern.report.report import make_report
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.formats import is_slide_file, scenes_of
 from napari_lacpattern.slide.slide import UnreadError
+from napari_lacpattern.store import cases
+from napari_lacpattern.study import worklist
 
 
 def info(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
@@ -46,6 +49,11 @@ def predict(arguments: Namespace, workspace: Workspace, progress: Progress) -> i
         for part in slide.left_out:
             complain(f"{path}: not read: {part}")
         slides.append(slide)
+    keys = {slide.fingerprint for slide in slides}
+    for case_id in {case_id for key in keys for case_id in cases.holding(workspace.database, key)}:
+        case = Case(workspace, case_id=case_id)
+        if {member.key for member in case.members if member.included} <= keys:
+            worklist.note(case, case.report())
     reports = [make_report([slide]) for slide in slides]
     rows = [
         {"slide": s.name, "path": str(path), "status": s.state, "problem": s.problem}

@@ -41,7 +41,9 @@ class Workspace:
         folder = folder or os.environ.get("LACPATTERN_WORKSPACE")
         self.folder = Path(folder or user_data_path("napari-lacpattern")).expanduser().absolute()
         self.database = Database(self.folder / "reviews.sqlite")
-        self.cache = CacheFolder(self.folder / "cache", kept=self.folder / "masks")
+        self.kept = self.folder / "masks"
+        """What the cache is given back, because it cannot be computed again here."""
+        self.cache = CacheFolder(self.folder / "cache", self.kept)
         if self.database.was_migrated:
             # Where format 1 misread a file, its way of finding tissue no longer gives its mask.
             self.cache.keep(slides.with_tissue(self.database, 1), "tissue-1.zarr")
@@ -168,6 +170,10 @@ class Workspace:
 
     def cache_of(self, slide: Slide) -> SlideCache:
         return SlideCache(self.cache.use(slide.fingerprint, slide.require_mpp()))
+
+    def pixel_sizes_cached(self, key: str) -> list[float]:
+        found = [*self.cache.folder.glob(f"{key}-*"), *self.kept.glob(f"{key}-*")]
+        return sorted({float(folder.name.partition("-")[2]) for folder in found})
 
     def mpp_of(self, slide: Slide) -> float | None:
         """The pixel size that the user gave, if any."""

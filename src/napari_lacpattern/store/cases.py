@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from napari_lacpattern.store import reads
 from napari_lacpattern.store.database import Database, Statement
 from napari_lacpattern.store.edits import now
 
@@ -101,12 +102,12 @@ def saving(
         own = "INSERT OR REPLACE INTO reader_inclusions VALUES (?, ?, ?, ?)"
         statements += [(own, (case_id, key, reader, on)) for key, _, on in slides]
     if reader and findings is not None:
-        own = (
-            "INSERT INTO reads (case_id, reader, findings) VALUES (?1, ?2, ?3) "
-            "ON CONFLICT (case_id, reader) DO UPDATE SET findings = ?3"
-        )
-        statements.append((own, (case_id, reader, findings)))
+        statements.append(reads.stating(case_id, reader, findings))
     return statements
+
+
+def moving(slide: str, path: Path) -> Statement:
+    return "UPDATE case_slides SET path = ? WHERE slide = ?", (path, slide)
 
 
 def removing(case_id: str, slide: str) -> Statement:

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from napari_lacpattern.store import edits, sign_offs
+from napari_lacpattern.store import edits
 from napari_lacpattern.store.database import Database, Statement
 
 Blindness = Literal["readers", "model"]
+
+
+class Standing(NamedTuple):
+    case_id: str
+    reader: str
+    state: str | None
+    grade: int | None
+    changed: float | None
+    has_findings: bool
+    inherits: bool
+    blind: Blindness | None
 
 
 def names(database: Database) -> list[str]:
@@ -17,10 +28,11 @@ def names(database: Database) -> list[str]:
 
 
 def who_worked(database: Database, case_id: str) -> list[str]:
-    """Those with edits or a sign-off of their own, or with a name and findings."""
+    """Those with edits, findings or a sign-off. The unnamed reader also states mere facts."""
     of_case = "slide IN (SELECT slide FROM case_slides WHERE case_id = ?1)"
     rows = database.query(
         f"SELECT '' FROM edits WHERE {of_case} AND status = 'done' "
+        "UNION SELECT '' FROM cases WHERE id = ?1 AND instr(findings, '\"percent\":{') "
         "UNION SELECT reader FROM edits JOIN reader_edits AS own USING (id) "
         f"WHERE {of_case} AND own.status = 'done' AND reader != '' "
         "UNION SELECT reader FROM reads WHERE case_id = ?1 AND findings NOTNULL AND reader != '' "
@@ -32,10 +44,13 @@ def who_worked(database: Database, case_id: str) -> list[str]:
 
 
 def blindness(database: Database, case_id: str) -> Blindness | None:
-    sql = "SELECT blind FROM reads WHERE case_id = ? AND reader = ?"
+    sql = (
+        "SELECT blind FROM reads WHERE case_id = ?1 AND reader = ?2 AND NOT EXISTS "
+        "(SELECT 1 FROM reader_sign_offs WHERE case_id = ?1 AND reader = ?2)"
+    )
     rows = database.query(sql, case_id, database.reader)
     found: Blindness | None = rows[0][0] if rows else None
-    return found if found and not sign_offs.count(database, case_id) else None
+    return found
 
 
 def is_model_hidden(database: Database, slide: str) -> bool:
@@ -62,6 +77,19 @@ def starting_afresh(
     return statements
 
 
+def has_findings(database: Database, case_id: str) -> bool:
+    sql = "SELECT 1 FROM reads WHERE case_id = ? AND reader = ? AND findings NOTNULL"
+    return bool(database.query(sql, case_id, database.reader))
+
+
+def stating(case_id: str, reader: str, findings: str) -> Statement:
+    sql = (
+        "INSERT INTO reads (case_id, reader, findings) VALUES (?1, ?2, ?3) "
+        "ON CONFLICT (case_id, reader) DO UPDATE SET findings = ?3"
+    )
+    return sql, (case_id, reader, findings)
+
+
 def note(database: Database, case_id: str, state: str, grade: int | None) -> None:
     """Nothing is written for a case that is not saved, or if nothing has changed."""
     key = case_id, database.reader
@@ -75,17 +103,18 @@ def note(database: Database, case_id: str, state: str, grade: int | None) -> Non
         database.save((write, (*key, state, grade, edits.now().timestamp())))
 
 
-def listing(database: Database) -> tuple[list[Any], list[Any], list[Any]]:
+def listing(database: Database) -> tuple[list[Any], list[Any], list[Standing]]:
     """All cases, newest first; their slides' paths; and their reads. No edit is read."""
+    standings = (
+        "SELECT case_id, reader, state, grade, changed, findings NOTNULL, inherits, blind "
+        "FROM reads ORDER BY reader"
+    )
     return (
         database.query(
             "SELECT id, name, changed, id IN archived FROM cases ORDER BY changed DESC, name"
         ),
         database.query("SELECT case_id, path FROM case_slides ORDER BY rowid"),
-        database.query(
-            "SELECT case_id, reader, state, grade, changed, findings NOTNULL, inherits, blind "
-            "FROM reads ORDER BY reader"
-        ),
+        [Standing(*row) for row in database.query(standings)],
     )
 
 

@@ -26,7 +26,10 @@ def count(database: Database, case_id: str) -> int:
 
 
 def report(database: Database, case_id: str, version: int) -> str:
-    number = numbers(database, case_id)[version - 1]
+    return report_in_row(database, case_id, numbers(database, case_id)[version - 1])
+
+
+def report_in_row(database: Database, case_id: str, number: int) -> str:
     text = _column(database, "report", case_id, number)
     item = checksums.sign_off_item(case_id, number)
     stored = database.query("SELECT crc FROM checksums WHERE item = ?", item)
@@ -36,7 +39,10 @@ def report(database: Database, case_id: str, version: int) -> str:
 
 
 def archive(database: Database, case_id: str, version: int) -> bytes:
-    number = numbers(database, case_id)[version - 1]
+    return archive_in_row(database, case_id, numbers(database, case_id)[version - 1])
+
+
+def archive_in_row(database: Database, case_id: str, number: int) -> bytes:
     return bytes(_column(database, "CAST(archive AS BLOB)", case_id, number))
 
 

@@ -1,0 +1,1 @@
+"""A case in one file, for another workspace; and finding slides by their pixels."""

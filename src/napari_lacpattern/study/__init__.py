@@ -1,0 +1,1 @@
+"""Many cases and several readers: the worklist, sheets and tables, and agreement."""
