@@ -14,8 +14,11 @@ nav:
   - encoders.md
   - devices.md
   - reporting.md
+  - spot-check.md
+  - studies.md
   - files.md
   - annotation-formats.md
   - commands.md
+  - python.md
   - performance.md
   - architecture.md

@@ -9,7 +9,7 @@ from napari_lacpattern.models.network import ONE_VOTE, Lattice, Network
 
 
 class Darkness(Network):
-    """Dark tissue is solid, and the rest is acinar."""
+    """Dark tissue is its last class, and the rest is its first."""
 
     mpp, block_px, margin_px = 4.0, 128, 0
 
@@ -18,7 +18,9 @@ class Darkness(Network):
 
     def predict(self, pixels, sites):
         dark = pixels[::2, ::2, 2] < 150
-        return np.dstack([~dark, dark]).astype(np.uint16) * ONE_VOTE
+        votes = np.zeros((*dark.shape, len(self.lattice.classes)), np.uint16)
+        votes[~dark, 0] = votes[dark, -1] = ONE_VOTE
+        return votes
 
 
 class Plain(Model):

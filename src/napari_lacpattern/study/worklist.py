@@ -116,6 +116,8 @@ def _state_of(case: Case, report: Report, is_analysing: bool) -> CaseState:
     is_unmapped = any(s.not_analysed_mm2 or s.provisional_mm2 for s in report.slides if s.included)
     if is_analysing:
         return "analysing"
+    if reads.blindness(case.workspace.database, case.id) == "model":
+        return "in review" if is_begun else "ready"  # It waits for no analysis.
     if is_unmapped and "coverage" in topics:
         return "in review" if is_begun else "not analysed"
     if topics & {"slide", "damaged"} or (is_begun and topics):
