@@ -13,6 +13,7 @@ from napari_lacpattern.study.sheet import Listed, read_sheet
         ("case,slide,mpp\n007,Scans/Müller.svs,0.5", "utf-8"),
         ("My study;;\r\n\r\n CASE ;Slide;MPP\r\n;;\r\n007;scans\\müller.SVS;0,5\r\n", "cp1252"),
         ('mpp\tCase ID\tslide\n0.5 µm\t007\t"D:\\Lab\\Scans\\Müller.svs"', "utf-16"),
+        ("case,slide,mpp\n,,µm\n007,Scans/Mu\u0308ller.svs,\uff10.5", "utf-8"),
         ("sep=,\nnote,case,slide,mpp,specimen\nx,007,Scans/Müller.svs,.5,NA,,", "utf-8-sig"),
     ],
 )

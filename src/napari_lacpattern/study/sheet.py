@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -58,7 +59,7 @@ def read_sheet(path: Path) -> list[Listed]:
             cells = {
                 name: _text(cell, name) for name, cell in zip(header, row, strict=False) if name
             }
-            if any(cells.values()) and not _is_header(row):
+            if (cells.get("case") or cells.get("slide")) and not _is_header(row):
                 _take(cells, cases, typed, path.absolute().parent)
         except UserError as error:
             raise UserError(f"{path}: row {number}: {error}") from error
@@ -71,9 +72,10 @@ def _take(
     cells: dict[str, str], cases: dict[str, Listed], typed: dict[Path, str], folder: Path
 ) -> None:
     name, slide = single_line(cells.get("case", ""), "the case's name"), cells.get("slide", "")
+    name = unicodedata.normalize("NFC", name)
     if not (name and slide):
         raise UserError(f"{slide!r} has no case" if slide else f"case {name!r} has no slide")
-    case = cases.setdefault(name.casefold(), Listed(name))
+    case = cases.setdefault(_plain(name), Listed(name))
     if case.name != name:
         raise UserError(f"{name!r} and {case.name!r} differ only in letter case")
     specimen, mpp = (_unless_missing(cells.get(column, "")) for column in ("specimen", "mpp"))
@@ -93,7 +95,12 @@ def _take(
 
 
 def _unless_missing(text: str) -> str | None:
-    return None if text.lower() in ("", "na", "n/a", "#n/a", "nan", "null", "-") else text.lower()
+    return None if _plain(text) in ("", "na", "n/a", "#n/a", "nan", "null", "-") else _plain(text)
+
+
+def _plain(text: str) -> str:
+    """A Mac spells accents with two characters, and some keyboards type wide letters."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _locate(text: str, folder: Path) -> Path:
@@ -117,14 +124,14 @@ def _locate(text: str, folder: Path) -> Path:
 def _in_any_case(folder: Path, name: str) -> Path:
     if (folder / name).exists():
         return folder / name
-    alike = [path for path in folder.glob("*") if path.name.casefold() == name.casefold()]
+    alike = [path for path in folder.glob("*") if _plain(path.name) == _plain(name)]
     if len(alike) > 1:
         raise UserError(f"several files in {folder} are named {name}, but for letter case")
     return alike[0] if alike else folder / name
 
 
 def _heading(cell: object) -> str | None:
-    letters = re.sub(r"[\W_]", "", str(cell).lower())
+    letters = re.sub(r"[\W_]", "", _plain(str(cell)))
     return next((name for name, known in _HEADINGS.items() if re.fullmatch(known, letters)), None)
 
 
