@@ -133,9 +133,9 @@ def test_a_cancelled_import_is_never_applied(desk, workspace, slides, tmp_path, 
 def test_what_is_said_after_learning_keeps_to_the_legend(desk, slides, tile_model):
     desk.do(cases.open_slides, slides[:1], tile_model.source)
     teach(desk)
+    desk.do(models.analyse_all)
     before = desk.state.report.percent[Label.SOLID]
     desk.do(learning.learn)
-    desk.do(models.analyse_all)
     desk.do(lambda app: app.review.paint(rectangle(0, 0, 60, 60), Label.SOLID))
     assert f"solid {before} → {desk.state.report.percent[Label.SOLID]}%" in desk.message
 
