@@ -5,13 +5,15 @@ import zipfile
 import pytest
 from samples import rectangle
 
+import napari_lacpattern as lac
 from napari_lacpattern.classes import PATTERNS, Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.handover import finding
-from napari_lacpattern.handover.packing import pack
+from napari_lacpattern.handover.packing import ELSEWHERE, pack
 from napari_lacpattern.handover.unpacking import unpack
 from napari_lacpattern.report import signing
 from napari_lacpattern.report.case import Case
+from napari_lacpattern.report.spot_check.record import summary_of
 from napari_lacpattern.review.history import Edit
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.study import readers
@@ -65,6 +67,21 @@ def test_a_case_is_sent_read_blind_sent_back_and_compared(sent, receive, workspa
     assert sent.report() == before and len(Case.all(workspace)) == 4
     assert compare(workspace, "Ann", "Ben").as_json()["by_case"][0]["grade"] == [3, 2]
     assert workspace.as_reader("Ben").model_of(sent.keys[0]).source == "/models/darkness"
+
+
+def test_learning_and_a_spot_check_travel_without_the_model(mapped, quick_model, tmp_path):
+    (case := Case(mapped.workspace, "S1")).add(mapped.slide.path)
+    mapped.paint(rectangle(100, 100, 130, 130), Label.SOLID)
+    lac.learn(mapped)
+    check = lac.SpotCheck(case)
+    while not summary_of(case.workspace, case.keys):
+        check.answer(check.next(), Label.ACINAR)
+    pack(case, tmp_path / "S1.zip")
+    with Workspace(tmp_path / "there") as there:
+        copy, _ = unpack(there, tmp_path / "S1.zip", mapped.slide.path.parent)
+        assert not lac.predict(copy)[0].problem
+        assert copy.report() == case.report() and copy.report().spot_check
+        assert review_of(copy).mapper.lesson and there.model_of(copy.keys[0]).source == ELSEWHERE
 
 
 def test_later_work_arrives_and_a_stale_pack_takes_nothing_back(sent, receive, tmp_path):

@@ -8,6 +8,7 @@ import math
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -38,7 +39,7 @@ _KEY = "[0-9a-f]{16,64}"
 def _usable(lattice: Lattice) -> None:
     """Its key names a folder."""
     is_sized = 1 <= lattice.block * lattice.detail <= 4096 and lattice.block > 0
-    if not (re.fullmatch(_KEY, lattice.key) and is_sized and 4 <= lattice.cell_um <= 10_000):
+    if not (re.fullmatch(_KEY, lattice.key) and is_sized and 0.5 <= lattice.cell_um <= 10_000):
         raise ValueError("not a model's lattice")
 
 
@@ -262,7 +263,22 @@ class Contents(_Part):
             raise ValueError("it refers to work that is not its case's")
         if any(s.block_bytes > _MAX_CELLS for slide in self.slides for s in slide.stores):
             raise ValueError("a map is larger than any slide's")
+        shapes = {}
+        for lattice in self._lattices():
+            side = (lattice.block + 2 * lattice.halo) * lattice.detail
+            shapes[lattice.key] = [side, side, len(lattice.classes) + 1]
+        votes = [store for slide in self.slides for store in slide.stores if store.kind == "votes"]
+        if any(store.shape != shapes.get(store.key) for store in votes):
+            raise ValueError("its votes do not fit its models")
         return self
+
+    def _lattices(self) -> Iterator[Lattice]:
+        for rows in (self.rows.slides, self.rows.reader_slides):
+            for text in filter(None, (row.model for row in rows)):
+                yield from ModelInfo.model_validate_json(text).lattices
+        for edit in self.rows.edits:
+            if edit.target == "model":
+                yield Lattice.model_validate(json.loads(edit.details)["lattice"])
 
 
 def _are_cells(values: Any) -> bool:

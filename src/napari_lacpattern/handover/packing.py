@@ -42,6 +42,8 @@ _EVERYWHERE = (None, "", DEFAULT_MODEL, ANORAK, DEFAULT_ENCODER, BUILT_IN_ENCODE
 def pack(case: Case, out: Path, *, force: bool = False, progress: Progress = silent) -> None:
     require_replaceable(out, force=force)
     case.recognise()
+    if not case.members:
+        raise UserError(f"{case.name}: it has no slides")
     case.save()
     workspace, database = case.workspace, case.workspace.database
     try:

@@ -14,7 +14,7 @@ from napari_lacpattern.report import signing
 from napari_lacpattern.report.case import FACTS, Case, Member, members_at, single_line
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.formats import file_of
-from napari_lacpattern.store import edits
+from napari_lacpattern.store import edits, reads
 from napari_lacpattern.study.sheet import Listed
 
 log = logging.getLogger(__name__)
@@ -64,11 +64,8 @@ def _enrol(workspace: Workspace, listed: Listed) -> str:
     for key in set(known) - keys:
         has_opened = not Path(key).is_absolute()
         is_away = any(not file_of(path).exists() for path in listed.slides)
-        if (
-            key in case.keys
-            and has_opened
-            and (is_fixed or is_away or edits.exist(workspace.database, key))
-        ):
+        is_read = is_fixed or reads.who_worked(workspace.database, case.id)
+        if key in case.keys and has_opened and (is_read or is_away):
             keys.add(key)
             log.warning("%s: a slide that the sheet no longer finds stays in it", case.name)
         elif key in case.keys:
