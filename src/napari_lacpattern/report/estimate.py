@@ -16,7 +16,7 @@ from napari_lacpattern.inference.sampling import hilbert_path
 if TYPE_CHECKING:
     from napari_lacpattern.report.measures import SlideMeasures
 
-_POINTS_A_SIDE = 8  # Of a block; the map is looked at only there.
+_POINTS_A_SIDE = 256  # The map is looked at only there, as this follows every change to it.
 _ERRORS = 2.5  # Standard errors on each side. Six patterns have to lie within their ranges at once.
 _VOTING = 0.02  # The allowance for what further votes do to a share.
 
@@ -48,14 +48,17 @@ def outlook(cells: Bytes, said: Bytes, block_cells: float, waiting_mm2: float) -
     So a place that was looked at for long speaks only for its surroundings, and a correction only
     for itself. None if there is no such block.
     """
+    each = min(8, max(2, int(_POINTS_A_SIDE * block_cells / max(cells.shape))))  # Along a block.
     rows, columns = (
-        np.arange(0.5, side / block_cells * _POINTS_A_SIDE) * block_cells / _POINTS_A_SIDE
+        (np.arange(0.5, side / block_cells * each) * block_cells / each)
+        .astype(int)
+        .clip(0, side - 1)
         for side in cells.shape
     )
-    cells, said = (plane[np.ix_(rows.astype(int), columns.astype(int))] for plane in (cells, said))
-    shape = -(-len(rows) // _POINTS_A_SIDE), -(-len(columns) // _POINTS_A_SIDE)
+    cells, said = (plane[np.ix_(rows, columns)] for plane in (cells, said))
+    shape = -(-len(rows) // each), -(-len(columns) // each)
     row, column = np.nonzero(cells)
-    blocks, size = row // _POINTS_A_SIDE * shape[1] + column // _POINTS_A_SIDE, shape[0] * shape[1]
+    blocks, size = row // each * shape[1] + column // each, shape[0] * shape[1]
     labels = np.bincount(blocks * 16 + (said[row, column] & LABEL_BITS), minlength=size * 16)
     labels = labels.reshape(size, 16)
     labelled = labels[:, 1:].sum(axis=1)
