@@ -36,6 +36,7 @@ def compile_document(
     files: dict[str, bytes] = {}
     damage: list[str] = []
     spots: dict[Label, list[tuple[pictures.Spot, Member]]] = {label: [] for label in PATTERNS}
+    side = pictures.map_side(sum(member.included for member in case.members))
 
     def read(member: Member) -> SlideMeasures:
         try:
@@ -50,7 +51,7 @@ def compile_document(
                 files[f"cells-{key}.png"] = pictures.encoded(Image.fromarray(review.cells), "PNG")
             if illustrated and member.included:
                 with contextlib.suppress(UnreadError):
-                    files[f"map-{key}.jpg"] = pictures.encoded(pictures.map_picture(review))
+                    files[f"map-{key}.jpg"] = pictures.encoded(pictures.map_picture(review, side))
                 for label in filter(measures.areas_mm2.get, PATTERNS):
                     spots[label].append((pictures.deepest_spot(review, label), member))
             return measures
