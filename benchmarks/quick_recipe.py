@@ -1,6 +1,6 @@
-"""Cross-validate the penalty of the `quick` recipe on a data set, by case or slide.
+"""Cross-validate the penalty of the `quick` recipe on data sets, by case or slide.
 
-python -m benchmarks.quick_recipe DATA/wsss4luad/train
+python -m benchmarks.quick_recipe DATA/wsss4luad/train DATA/wsss4luad/test
 """
 
 from __future__ import annotations
@@ -24,8 +24,9 @@ FOLDS = 5
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", type=Path)
-    areas = survey(dataset_fields(parser.parse_args().dataset), silent)
+    parser.add_argument("datasets", nargs="+", type=Path)
+    fields = [field for folder in parser.parse_args().datasets for field in dataset_fields(folder)]
+    areas = survey(fields, silent)
     encoder = quick.encoder_for(classes_of(areas), Options())
     gathered = quick.gather(list(areas), encoder, silent)
     groups = [part.field.group for part in gathered]

@@ -1,7 +1,6 @@
 """Train the recipes and print their scores, one JSON object a line.
 
-python -m benchmarks.recipes test DATA/wsss4luad [RECIPE...]   train on train/, score on test/
-python -m benchmarks.recipes split DATA/wsss4luad [RECIPE...]  on the two halves of train/
+python -m benchmarks.recipes cross DATA/wsss4luad [RECIPE...]  train on each folder, score the other
 python -m benchmarks.recipes drawn [RECIPE...]                 a short run on a drawn slide
 """
 
@@ -40,9 +39,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    runs = parser.add_subparsers(dest="run", required=True)
-    for name in ("test", "split", "drawn"):
-        run = runs.add_parser(name)
+    kinds = parser.add_subparsers(dest="run", required=True)
+    for name in ("cross", "drawn"):
+        run = kinds.add_parser(name)
         if name != "drawn":
             run.add_argument("data", type=Path)
         else:
@@ -63,14 +62,15 @@ def main() -> None:
                 ]
                 for seed in (1, 2)
             )
-        elif given.run == "split":
-            fields = dataset_fields(given.data / "train")
-            training, test = fields[1::2], fields[::2]
+            runs = {"drawn": (training, test)}
         else:
-            training, test = (dataset_fields(given.data / part) for part in ("train", "test"))
+            one, other = (dataset_fields(given.data / part) for part in ("train", "test"))
+            runs = {"train": (one, other), "test": (other, one)}
         for recipe in given.recipes or ["quick", "finetune"]:
             options = Options(recipe, given.epochs, given.seed, given.encoder)
-            print(json.dumps(measure(training, test, folder / recipe, options)), flush=True)
+            for name, (training, test) in runs.items():
+                scores = measure(training, test, folder / f"{recipe}-{name}", options)
+                print(json.dumps({"trained_on": name, **scores}), flush=True)
 
 
 if __name__ == "__main__":

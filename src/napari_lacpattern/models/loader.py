@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.models.kinds.encoder import Encoder
@@ -48,9 +49,9 @@ class Loader:
             )
         return model
 
-    def encoder(self, source: str) -> Encoder:
+    def encoder(self, source: str, **view: Any) -> Encoder:
         self.require_leave(source)
-        return Encoder.pretrained(source, self.device)
+        return Encoder.pretrained(source, self.device, **view)
 
     def allow(self, source: str) -> None:
         if self.may_download is not None:

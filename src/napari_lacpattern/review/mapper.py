@@ -175,8 +175,7 @@ class Mapper:
     def encoder(self, source: str | None, view: Mapping[str, Any]) -> Encoder:
         """The encoder of a lesson: a named one, or the base's own."""
         if source is not None:
-            self.loader.require_leave(source)
-            return Encoder.pretrained(source, self.loader.device, **view)
+            return self.loader.encoder(source, **view)
         base = self.base()
         assert base is not None and isinstance(base.networks[-1], DenseNetwork)
         return base.networks[-1].encoder
