@@ -9,6 +9,7 @@ nav:
   - install.md
   - slides.md
   - reviewing.md
+  - learning.md
   - training.md
   - models.md
   - encoders.md
