@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from napari_lacpattern.classes import Label
-from napari_lacpattern.geometry import Rect
+from napari_lacpattern.geometry import Box, Rect
 from napari_lacpattern.inference.analysis import Analysis
 from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.inference.prediction import Prediction
@@ -93,12 +93,12 @@ def test_panning_in_steps_gives_the_same_map(region, stand_in):
     assert np.array_equal(prediction.cells * region.tissue, region.cells)
 
 
-def test_blocks_meet_no_worse_than_windows_do(region):
-    planes = region.mapper.prediction.probabilities(region.grid.box)
+def test_neither_windows_nor_blocks_leave_seams(region):
+    """On the network's own cells, of which 16 lie between windows and 96 between blocks."""
+    votes = region.mapper.prediction.tallies[0]._votes(Box(0, 0, 125, 125))
     for axis in (1, 2):
-        steps = np.abs(np.diff(planes, axis=axis)).mean(axis=(0, 3 - axis))
-        at_borders = [steps[round(n * 112.64 / 8) - 2 :][:3].mean() for n in range(1, 8)]
-        assert max(at_borders[4:]) < 1.25 * max(at_borders[:4])  # Blocks overlap at the last three.
+        steps = np.abs(np.diff(votes / votes.sum(axis=0), axis=axis)).mean(axis=(0, 3 - axis))
+        assert steps[15::16].mean() < 1.07 * np.median(steps)
 
 
 def test_flat_colour_is_not_normalised():

@@ -20,6 +20,7 @@ WINDOW_MPP = 0.88
 _STEP_PX = WINDOW_PX // 3
 # With its margin, such a block is 901 µm a side, and its authors normalise tiles of 880 µm.
 _SITES_A_SIDE = 6
+_FADE_CELLS = 4  # A vote fades at its window's rim, which would otherwise show as a seam.
 _TARGET = np.array([(71.18, 12.05, -9.46), (11.86, 5.57, 6.75)])  # Mean and deviation, in Lab.
 _FLAT = 5  # Colours whose deviations add up to no more than this are left alone.
 
@@ -42,7 +43,7 @@ class AnorakNetwork(Network):
         self.block_px, self.margin_px = 2 * _STEP_PX * _SITES_A_SIDE, 2 * _STEP_PX
         self._outputs = sorted(range(len(card.classes)), key=card.classes.__getitem__)
         self.lattice = Lattice(
-            key=digest_of(blueprint.digest, card.classes, card.mpp, votes),
+            key=digest_of(blueprint.digest, card.classes, card.mpp, votes, _FADE_CELLS),
             classes=tuple(sorted(card.classes)),
             cell_um=_STEP_PX * card.mpp,
             block=_SITES_A_SIDE,
@@ -59,10 +60,14 @@ class AnorakNetwork(Network):
         image, detail = prepared(pixels), self.lattice.detail
         places = np.argwhere(sites).tolist()
         windows = [Box.of((WINDOW_PX,) * 2, row * _STEP_PX, col * _STEP_PX) for row, col in places]
-        ballots = (self.runner(np.stack([image[box.slices] for box in windows])) * ONE_VOTE).round()
+        ballots = self.runner(np.stack([image[box.slices] for box in windows])) * ONE_VOTE
+        for depth in range(_FADE_CELLS):
+            for rim in (depth, -1 - depth):
+                ballots[:, :, rim] *= (depth + 0.5) / _FADE_CELLS
+                ballots[:, :, :, rim] *= (depth + 0.5) / _FADE_CELLS
         side = (_SITES_A_SIDE + 2) * detail
         total = self.runner.zeros((len(self._outputs), side, side))
-        for (row, column), ballot in zip(places, ballots, strict=True):
+        for (row, column), ballot in zip(places, ballots.round(), strict=True):
             total[:, *Box.of((3 * detail,) * 2, row * detail, column * detail).slices] += ballot
         return counted(self.runner.fetch(total)[self._outputs].transpose(1, 2, 0))
 

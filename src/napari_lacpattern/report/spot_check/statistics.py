@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from napari_lacpattern.classes import HIGH_GRADE, PATTERNS, Label
 from napari_lacpattern.report.rules import HIGH_GRADE_PERCENT
@@ -91,8 +90,8 @@ def proportion(hits: Array, weights: Array) -> Interval:
     size = weights.sum() ** 2 / np.square(weights).sum()
     rate = weights[hits].sum() / weights.sum()
     found, missed, tail = max(size * rate, _TINY), max(size * (1 - rate), _TINY), (1 - LEVEL) / 2
-    low = special.betaincinv(found, missed + 1, tail)
-    return Interval(100 * rate, 100 * low, 100 * special.betaincinv(found + 1, missed, 1 - tail))
+    low = _beta_quantile(found, missed + 1, tail)
+    return Interval(100 * rate, 100 * low, 100 * _beta_quantile(found + 1, missed, 1 - tail))
 
 
 def _hits_and_whole(rates: Array, weights: Array) -> tuple[Array, Array]:
@@ -118,4 +117,10 @@ def _bound(rates: Array, points: Array, weights: Array, is_high: bool, level: fl
     mean = mean.clip(_TINY, 1 - _TINY)
     size = np.maximum(mean * (1 - mean) / np.maximum(variance, _TINY**2) - 1, 0.5)
     tail = (1 + level) / 2 if is_high else (1 - level) / 2
-    return np.asarray(special.betaincinv(mean * size, (1 - mean) * size, tail))
+    return np.asarray(_beta_quantile(mean * size, (1 - mean) * size, tail))
+
+
+def _beta_quantile(a: Any, b: Any, share: float) -> Any:
+    from scipy.special import betaincinv  # Every command imports this module, and few need scipy.
+
+    return betaincinv(a, b, share)
