@@ -55,5 +55,5 @@ def test_a_slide_that_was_taught_by_examples_is_not_given_a_model_on_a_cluster(m
         options = {"scheduler": cluster.scheduler_address}
         (slide,) = cohort.predict(mapped.workspace, [mapped.slide.path], **options)
     assert (
-        slide.model == mapped.mapper.info.title and slide.state == "reviewed" and not slide.problem
+        slide.model == mapped.mapper.info.title and slide.state == "corrected" and not slide.problem
     )

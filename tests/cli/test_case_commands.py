@@ -33,6 +33,13 @@ def draft(run):
     return run("report", "--case", "S1", "--version", 0, "--json").json
 
 
+def test_other_findings_are_stated_and_taken_back(run, case):
+    run("case", "S1", "--air-spaces", "Not seen", "--margins", "clear", "--site", "lingula")
+    said = run("case", "S1", "--margins", "none", "--pleural-invasion", "cannot-tell").out
+    lines = "Site: lingula", "Spread through air spaces: not seen", "Pleural invasion: cannot tell"
+    assert "\n".join(lines) in said and "Margins" not in said
+
+
 def spoil(workspace, table, column, where="1", at=0.5):
     """Overwrite ten bytes of a value in the database's file."""
     sql = f"SELECT CAST({column} AS BLOB) FROM {table} WHERE {where}"
@@ -124,7 +131,7 @@ def test_a_lost_slide_can_be_relinked_or_removed(run, case, tmp_path):
     samples.block_slide(tmp_path / "moved.svs", seed=7)
     run("case", "S1", "--add", "moved.svs")
     run("case", "S1", "--remove", "moved.svs")
-    assert [slide["state"] for slide in draft(run)["slides"]] == ["reviewed", "not analysed"]
+    assert [slide["state"] for slide in draft(run)["slides"]] == ["corrected", "not analysed"]
     (tmp_path / "b.svs").unlink()
     rescan = samples.block_slide(tmp_path / "rescan.svs", seed=8)
     assert "another scan" in run("case", "S1", "--relink", "b.svs", rescan).err

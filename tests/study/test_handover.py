@@ -14,7 +14,7 @@ from napari_lacpattern.handover.unpacking import unpack
 from napari_lacpattern.report import signing
 from napari_lacpattern.report.case import Case
 from napari_lacpattern.report.spot_check.record import summary_of
-from napari_lacpattern.review.history import Edit
+from napari_lacpattern.review import pins
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.study import readers
 from napari_lacpattern.study.agreement import compare
@@ -30,7 +30,7 @@ def sent(study, workspace, tmp_path):
     study()
     case = Case.named(workspace.as_reader("Ann"), "000")
     review_of(case).paint(rectangle(50, 0, 100, 100), Label.SOLID)
-    review_of(case).history.add(Edit("Ann", "Pin", "pins", {"text": "Look here"}, b""))
+    pins.put(review_of(case), pins.Pin(points_px=[(5, 5)], note="Look here"))
     case.state(looked_for=PATTERNS)
     signing.sign(case, "Dr Ann")
     pack(case, tmp_path / "out.zip")
@@ -53,7 +53,7 @@ def test_a_case_is_sent_read_blind_sent_back_and_compared(sent, receive, workspa
     assert not notes and not signing.differs(copy.report(), sent.report())
     assert copy.report().model_percent == sent.report().model_percent
     assert signing.signed_document(copy, 1) == signing.signed_document(sent, 1)
-    assert review_of(copy).history.edits[-1].details == {"text": "Look here"}
+    assert [pin.note for pin in pins.pins_of(review_of(copy))] == ["Look here"]
     assert b"/models" not in zipfile.ZipFile(tmp_path / "out.zip").read("case.json")
 
     readers.start_blind(ben := receive("Ben").case)

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 import shapely
 from shapely import MultiPolygon, Polygon
 
 from napari_lacpattern.annotations import xml_files
-from napari_lacpattern.annotations.shapes import NO_AREA, Shape, enclosed_by, polygons_of, rectangle
+from napari_lacpattern.annotations.shapes import (
+    NO_AREA,
+    Remark,
+    Shape,
+    enclosed_by,
+    polygons_of,
+    rectangle,
+)
 from napari_lacpattern.classes import Label
 
 SIGNATURE = xml_files.root_signature(b"ASAP_Annotations")
@@ -44,7 +51,7 @@ def _area(annotation: Element) -> Polygon | MultiPolygon:
     return enclosed_by(rectangle(points) if kind == "rectangle" and len(points) == 2 else points)
 
 
-def write(regions: Mapping[Label, MultiPolygon], mpp: float) -> bytes:
+def write(regions: Mapping[Label, MultiPolygon], mpp: float, remarks: Sequence[Remark]) -> bytes:
     root = Element("ASAP_Annotations")
     annotations = SubElement(root, "Annotations")
     groups = SubElement(root, "AnnotationGroups")
@@ -56,6 +63,10 @@ def write(regions: Mapping[Label, MultiPolygon], mpp: float) -> bytes:
         for polygon in region.geoms:
             for piece in _cut_open(polygon):
                 _add_annotation(annotations, piece, label)
+    for text, points in remarks:
+        kind = "Measurement" if len(points) == 2 else "Dot"
+        options = {"Name": xml_files.as_text(text), "Type": kind, "PartOfGroup": _NO_GROUP}
+        _add_points(SubElement(annotations, "Annotation", options, Color="#000000"), points)
     return xml_files.serialise(root)
 
 
@@ -83,6 +94,10 @@ def _add_annotation(annotations: Element, polygon: Polygon, label: Label) -> Non
         PartOfGroup=label.text,
         Color=label.colour,
     )
+    _add_points(annotation, shapely.get_coordinates(polygon)[:-1].tolist())
+
+
+def _add_points(annotation: Element, points: Sequence[tuple[float, float]]) -> None:
     coordinates = SubElement(annotation, "Coordinates")
-    for order, (x, y) in enumerate(shapely.get_coordinates(polygon)[:-1].tolist()):
+    for order, (x, y) in enumerate(points):
         SubElement(coordinates, "Coordinate", {"Order": str(order), **xml_files.position(x, y)})

@@ -93,7 +93,8 @@ def write_dataset(
 
 
 def _record(review: Review, keep_names: bool) -> SlideRecord:
-    slide, model, edits = review.slide, review.mapper.info, review.history.edits
+    slide, model = review.slide, review.mapper.info
+    edits = [edit for edit in review.history.edits if edit.target != "pins"]
     record = SlideRecord(
         case=review.workspace.case_of(slide.fingerprint),  # A random id, and not its name.
         synthetic=slide.is_synthetic,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from shapely import MultiPolygon
 from shapely.errors import GEOSException
 
 from napari_lacpattern.annotations import asap, geojson, imagescope, limits, packed
-from napari_lacpattern.annotations.shapes import Annotations, Shape, polygons_of
+from napari_lacpattern.annotations.shapes import Annotations, Remark, Shape, polygons_of
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import require_replaceable, write_export
@@ -28,8 +28,8 @@ class Format:
     """Matches the start of a file in this format."""
     reader: Callable[[bytes], Iterable[Shape]]
     """Raises ValueError for bad input."""
-    writer: Callable[[Mapping[Label, MultiPolygon], float], bytes]
-    """Takes valid regions that are not empty, and µm per pixel."""
+    writer: Callable[[Mapping[Label, MultiPolygon], float, Sequence[Remark]], bytes]
+    """Takes valid regions that are not empty, µm per pixel, and pins and ruler lines."""
 
 
 FORMATS = {
@@ -73,20 +73,23 @@ def write_annotations(
     regions: Mapping[Label, MultiPolygon],
     *,
     mpp: float,
+    remarks: Sequence[Remark] = (),
     force: bool = False,
 ) -> None:
     """Write regions, given in level-0 pixels, with their classes' names and colours."""
     if format not in FORMATS:
         raise UserError(f"{path}: {format!r} is not a format; use one of {', '.join(FORMATS)}")
-    data = annotation_bytes(format, regions, mpp)
+    data = annotation_bytes(format, regions, mpp, remarks)
     require_annotations_replaceable(path, force=force)
     write_export(path, data, force=force)
 
 
-def annotation_bytes(format: str, regions: Mapping[Label, MultiPolygon], mpp: float) -> bytes:
+def annotation_bytes(
+    format: str, regions: Mapping[Label, MultiPolygon], mpp: float, remarks: Sequence[Remark] = ()
+) -> bytes:
     valid = {label: _valid(region) for label, region in regions.items()}
     drawn = {label: region for label, region in valid.items() if not region.is_empty}
-    return FORMATS[format].writer(drawn, mpp)
+    return FORMATS[format].writer(drawn, mpp, remarks)
 
 
 def require_annotations_replaceable(path: Path, *, force: bool = False) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from napari_lacpattern.annotations.shapes import (
     DETECTION,
     NO_AREA,
     Points,
+    Remark,
     Shape,
     enclosed_by,
     union,
@@ -112,7 +113,7 @@ def _points(ring: Any) -> Points:
         raise ValueError(f"a ring is not a list of [x, y] pairs: {ring!r:.60}") from None
 
 
-def write(regions: Mapping[Label, MultiPolygon], mpp: float) -> bytes:
+def write(regions: Mapping[Label, MultiPolygon], mpp: float, remarks: Sequence[Remark]) -> bytes:
     """One annotation a polygon, so that each can be selected and changed by itself."""
     features = [
         {
@@ -125,6 +126,16 @@ def write(regions: Mapping[Label, MultiPolygon], mpp: float) -> bytes:
         }
         for label, region in regions.items()
         for polygon in shapely.orient_polygons(region).geoms
+    ]
+    features += [
+        {
+            "type": "Feature",
+            "geometry": shapely.geometry.mapping(
+                shapely.LineString(points) if len(points) == 2 else shapely.Point(points)
+            ),
+            "properties": {"objectType": "annotation", "name": text},
+        }
+        for text, points in remarks
     ]
     collection = {"type": "FeatureCollection", "features": features}
     return json.dumps(collection, separators=(",", ":")).encode()

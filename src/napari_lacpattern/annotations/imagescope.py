@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
@@ -14,6 +15,7 @@ from napari_lacpattern.annotations import limits, xml_files
 from napari_lacpattern.annotations.shapes import (
     NO_AREA,
     Points,
+    Remark,
     Shape,
     enclosed_by,
     rectangle,
@@ -23,8 +25,8 @@ from napari_lacpattern.classes import Label, find_class
 
 SIGNATURE = xml_files.root_signature(b"Annotations")
 
-# The other types of region are arrows, rulers and counters.
-_FREEHAND, _RECTANGLE, _ELLIPSE = 0, 1, 2
+_FREEHAND, _RECTANGLE, _ELLIPSE, _ARROW, _RULER = range(5)
+_ARROW_UM = 50
 _ELLIPSE_VERTICES = 360  # loses 0.005% of the area
 _DRAWN_LAYER = "4"
 
@@ -94,27 +96,57 @@ def _ellipse(corners: Points) -> Points:
     return np.asarray(corners.mean(axis=0) + circle * np.ptp(corners, axis=0) / 2)
 
 
-def write(regions: Mapping[Label, MultiPolygon], mpp: float) -> bytes:
+def write(regions: Mapping[Label, MultiPolygon], mpp: float, remarks: Sequence[Remark]) -> bytes:
     root = Element("Annotations", MicronsPerPixel=f"{mpp:.6f}")
-    for layer_id, (label, region) in enumerate(regions.items(), start=1):
-        layer = SubElement(
-            root,
-            "Annotation",
-            Id=str(layer_id),
-            Name=label.text,
-            ReadOnly="0",
-            Type=_DRAWN_LAYER,
-            LineColor=str(int.from_bytes(label.rgb, "little")),
-            Visible="1",
-        )
-        SubElement(layer, "Attributes")
-        outlines = SubElement(layer, "Regions")
+    for label, region in regions.items():
+        outlines = _add_layer(root, label.text, label.rgb)
         for polygon in region.geoms:
             _add_region(outlines, polygon.exterior, mpp, negative=False)
             for hole in polygon.interiors:
                 _add_region(outlines, hole, mpp, negative=True)
-        SubElement(layer, "Plots")
+    if remarks:
+        lines = _add_layer(root, "Pins and ruler lines", (0, 0, 0))
+        for remark in remarks:
+            _add_remark(lines, remark, mpp)
     return xml_files.serialise(root)
+
+
+def _add_layer(root: Element, name: str, rgb: tuple[int, int, int]) -> Element:
+    """Returns the element for its regions."""
+    layer = SubElement(
+        root,
+        "Annotation",
+        Id=str(len(root) + 1),
+        Name=name,
+        ReadOnly="0",
+        Type=_DRAWN_LAYER,
+        LineColor=str(int.from_bytes(rgb, "little")),
+        Visible="1",
+    )
+    SubElement(layer, "Attributes")
+    regions = SubElement(layer, "Regions")
+    SubElement(layer, "Plots")
+    return regions
+
+
+def _add_remark(lines: Element, remark: Remark, mpp: float) -> None:
+    """ImageScope has no point with a text, so a pin is a short arrow that starts at it."""
+    (x, y), *others = remark.points
+    ends = [(x, y), *(others or [(x + _ARROW_UM / mpp, y - _ARROW_UM / mpp)])]
+    region_id, length = str(len(lines) + 1), math.dist(*ends)
+    region = SubElement(
+        lines,
+        "Region",
+        Id=region_id,
+        Type=str(_RULER if others else _ARROW),
+        Length=f"{length:.1f}",
+        LengthMicrons=f"{length * mpp:.1f}",
+        Text=xml_files.as_text(remark.text),
+        NegativeROA="0",
+        Analyze="0",
+        DisplayId=region_id,
+    )
+    _add_vertices(region, ends)
 
 
 def _add_region(outlines: Element, ring: shapely.LinearRing, mpp: float, *, negative: bool) -> None:
@@ -134,7 +166,11 @@ def _add_region(outlines: Element, ring: shapely.LinearRing, mpp: float, *, nega
         Analyze="1",
         DisplayId=region_id,
     )
+    _add_vertices(region, shapely.get_coordinates(ring).tolist())
+
+
+def _add_vertices(region: Element, points: Sequence[tuple[float, float]]) -> None:
     SubElement(region, "Attributes")
     vertices = SubElement(region, "Vertices")
-    for x, y in shapely.get_coordinates(ring).tolist():
+    for x, y in points:
         SubElement(vertices, "Vertex", xml_files.position(x, y), Z="0")

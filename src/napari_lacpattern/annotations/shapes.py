@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import shapely
@@ -23,6 +23,13 @@ Shape: TypeAlias = tuple[str | None, Polygon | MultiPolygon]
 NO_AREA = Polygon()
 DETECTION: Shape = None, NO_AREA
 """An object that a program found, such as a cell. It is no person's outline of a region."""
+
+
+class Remark(NamedTuple):
+    """A pin, which has one point, or a ruler's line, which has two."""
+
+    text: str
+    points: list[tuple[float, float]]
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,12 @@ from shapely import affinity
 from napari_lacpattern.annotations.formats import read_annotations, write_annotations
 from napari_lacpattern.annotations.labels import UnknownLabelsError, map_labels
 from napari_lacpattern.annotations.raster import to_mask, to_region
+from napari_lacpattern.annotations.shapes import Remark
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Bytes, Patch, Rect
 from napari_lacpattern.inference.cells import LABEL_BITS, State
+from napari_lacpattern.review.pins import pins_of
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.totals import classes_in
 from napari_lacpattern.slide.slide import Slide
@@ -129,9 +131,14 @@ def export_annotations(
     review: Review, path: Path, format: str, source: Source = "corrections", *, force: bool = False
 ) -> None:
     """Without `force`, somebody's own file at `path` raises `NotReplacedError`."""
-    if not (regions := exported_regions(review, format, source)):
+    mpp, (left, top) = review.slide.require_mpp(), _origin(review.slide, format)
+    remarks = [
+        Remark(pin.title(mpp), [(x - left, y - top) for x, y in pin.points_px])
+        for pin in pins_of(review)
+    ]
+    if not (regions := exported_regions(review, format, source)) and not remarks:
         raise UserError(f"{review.slide.path}: nothing to export; it has no {source}")
-    write_annotations(path, format, regions, mpp=review.slide.require_mpp(), force=force)
+    write_annotations(path, format, regions, mpp=mpp, remarks=remarks, force=force)
 
 
 def _origin(slide: Slide, format: str) -> tuple[int, int]:

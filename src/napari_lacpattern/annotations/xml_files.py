@@ -49,6 +49,11 @@ def position(x: float, y: float) -> dict[str, str]:
     return {"X": str(x).removesuffix(".0"), "Y": str(y).removesuffix(".0")}
 
 
+def as_text(words: str) -> str:
+    """XML has no way to write control characters."""
+    return "".join(letter if letter.isprintable() else " " for letter in words)
+
+
 def serialise(root: Element) -> bytes:
     indent(root, space="\t")
     return tostring(root) + b"\n"

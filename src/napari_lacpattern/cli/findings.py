@@ -15,7 +15,10 @@ _TYPED = {
     "predominant": "predominant",
     "total_size": "total_size_mm",
     "invasive_size": "invasive_size_mm",
+    "site": "site",
+    "comment": "comment",
 }
+_CHOSEN = ("air_spaces", "pleural_invasion", "lymphovascular_invasion", "margins")
 
 _NAME = r"(?P<name>[^\W\d_]+(?:[ _-][^\W\d_]+)*)"
 _SHARE = r"(?P<share>< ?5|[0-9]{1,3})(?:\.0+)?(?![0-9]|\.[0-9]) ?(?:%|percent\b)?"
@@ -33,6 +36,8 @@ def stated(arguments: Namespace) -> dict[str, Any]:
     for option, field in _TYPED.items():
         if option in given:
             changes[field] = None if _is_none(given[option]) else given[option]
+    for name in filter(given.get, _CHOSEN):
+        changes[name] = None if _is_none(given[name]) else given[name].replace("-", " ")
     if "looked_for" in given:
         changes["looked_for"] = _patterns(", ".join(given["looked_for"]))
     if "percent" in given:

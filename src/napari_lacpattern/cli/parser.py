@@ -26,6 +26,10 @@ class _Parser(ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
 
+def _choice(text: str) -> str:
+    return "-".join(text.lower().split())
+
+
 def build_parser() -> ArgumentParser:
     common = _Parser(add_help=False)
     common.add_argument(
@@ -109,6 +113,11 @@ def build_parser() -> ArgumentParser:
     add("--total-size", metavar="MM")
     add("--invasive-size", metavar="MM")
     add("--keep-sizes", action="store_true", help="confirm sizes that disagree with the shares")
+    add("--site", metavar="TEXT", help="such as 'right upper lobe', or 'none'")
+    for finding in ("air-spaces", "pleural-invasion", "lymphovascular-invasion"):
+        add(f"--{finding}", type=_choice, choices=("present", "not-seen", "cannot-tell", "none"))
+    add("--margins", type=_choice, choices=("clear", "involved", "cannot-tell", "none"))
+    add("--comment", metavar="TEXT", help="or 'none'")
 
     add = command("repair", "cases", "give up damaged edits and records, and keep the rest")
     add("slides", nargs="*", type=Path, metavar="SLIDE")

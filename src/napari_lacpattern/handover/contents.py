@@ -23,6 +23,7 @@ from napari_lacpattern.models.network import Lattice
 from napari_lacpattern.report.case import MAX_NAME, MAX_SLIDES
 from napari_lacpattern.report.findings import Findings
 from napari_lacpattern.report.report import Report
+from napari_lacpattern.review import pins
 from napari_lacpattern.review.history import Edit
 from napari_lacpattern.review.mapper import Lesson
 from napari_lacpattern.slide import tissue
@@ -124,6 +125,8 @@ class EditRow(_Part):
                 _usable(Lesson.of(Edit("", "", "model", details, self.data)).lattice)
             elif self.target in ("labels", "tissue"):
                 self._check_marks(Box(*details["box"]), details["cell_px"])
+            elif self.target == "pins":
+                pins.read(details)
         except Exception as error:  # Each decoder has errors of its own.
             raise ValueError(f"the edit {self.action[:80]!r} is damaged") from error
         return self

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from napari_lacpattern.report import pictures
 from napari_lacpattern.report.measures import SlideMeasures, measure
 from napari_lacpattern.report.report import Report, make_report
 from napari_lacpattern.report.spot_check.record import summary_of
+from napari_lacpattern.review.pins import pins_of
 from napari_lacpattern.slide.slide import UnreadError
 
 if TYPE_CHECKING:
@@ -54,6 +56,10 @@ def compile_document(
                     files[f"map-{key}.jpg"] = pictures.encoded(pictures.map_picture(review, side))
                 for label in filter(measures.areas_mm2.get, PATTERNS):
                     spots[label].append((pictures.deepest_spot(review, label), member))
+                pinned = {pin.shows: pin for pin in pins_of(review)}
+                for label in filter(pinned.get, PATTERNS):
+                    centre = pinned[label].points(review.slide.require_mpp())[0]
+                    spots[label].append((pictures.Spot(math.inf, centre), member))
             return measures
 
     case.recognise()

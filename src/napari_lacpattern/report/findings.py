@@ -16,10 +16,23 @@ from pydantic import (
 )
 
 from napari_lacpattern.classes import PATTERNS, ClassName, Label
-from napari_lacpattern.errors import UserError, one_line
+from napari_lacpattern.errors import UserError, legible, one_line
 from napari_lacpattern.report.rules import ICD_O, STEP
 
 MAX_SIZE_MM = 500
+MAX_SITE, MAX_COMMENT = 100, 2000
+
+Presence = Literal["present", "not seen", "cannot tell"]
+Margins = Literal["clear", "involved", "cannot tell"]
+STATED = {
+    "site": "Site",
+    "air_spaces": "Spread through air spaces",
+    "pleural_invasion": "Pleural invasion",
+    "lymphovascular_invasion": "Lymphovascular invasion",
+    "margins": "Margins",
+    "comment": "Comment",
+}
+"""The titles of the findings that no map can tell. They change no number."""
 
 
 class Line(BaseModel, frozen=True):
@@ -60,6 +73,12 @@ class Findings(BaseModel, frozen=True, extra="forbid"):
     """Stating either this or `invasive_size_mm` takes the other back."""
     kept_sizes: Sizes | None = None
     """Sizes that are to stand against the lepidic share. It lapses when any of them changes."""
+    site: str | None = Field(default=None, max_length=MAX_SITE)
+    air_spaces: Presence | None = None
+    pleural_invasion: Presence | None = None
+    lymphovascular_invasion: Presence | None = None
+    margins: Margins | None = None
+    comment: str | None = Field(default=None, max_length=MAX_COMMENT)
 
     def updated(self, **changes: Any) -> Self:
         if changes.get("invasive_line"):
@@ -79,6 +98,12 @@ class Findings(BaseModel, frozen=True, extra="forbid"):
             text = unicodedata.normalize("NFKC", size).lower().replace(",", ".")
             return text.strip().removesuffix("mm").strip() or None
         return size
+
+    @field_validator("site", "comment", mode="before")
+    @classmethod
+    def _on_one_line(cls, words: object) -> object:
+        """A line of its own could pass for another finding."""
+        return legible(" ".join(words.split())) or None if isinstance(words, str) else words
 
     @field_validator("percent")
     @classmethod

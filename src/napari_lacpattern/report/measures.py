@@ -11,9 +11,12 @@ from napari_lacpattern.inference.cells import BY_A_PERSON, State
 from napari_lacpattern.models.card import Outlines
 from napari_lacpattern.report.estimate import Outlook, outlook
 from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.seen import REVIEWED_SHARE
 from napari_lacpattern.review.totals import Totals, count
 
-SlideState = Literal["not analysed", "provisional", "analysed", "reviewed", "missing", "failed"]
+SlideState = Literal[
+    "not analysed", "provisional", "analysed", "corrected", "reviewed", "missing", "failed"
+]
 
 
 class SlideMeasures(BaseModel, frozen=True):
@@ -31,6 +34,8 @@ class SlideMeasures(BaseModel, frozen=True):
     model_areas_mm2: dict[ClassName, float] = {}
     """By the base model alone: without corrections, and without what was learned from them."""
     corrected_mm2: float = 0
+    seen: float | None = None
+    """The share of its tumour that the reader has had on screen. None if they never opened it."""
     not_analysed_mm2: float = 0
     provisional_mm2: float = 0
     unread_mm2: float = 0
@@ -41,7 +46,7 @@ class SlideMeasures(BaseModel, frozen=True):
     model_lacks: tuple[ClassName, ...] = ()
     """Patterns that cannot appear in the part of the map that is the model's."""
     edits: tuple[str, ...] = ()
-    """Ids of the edits in force."""
+    """Ids of the edits in force, apart from pins."""
     outlook: Outlook | None = Field(default=None, exclude=True, repr=False)
     """For `estimate`, while part of the tissue waits. It is never written out."""
 
@@ -52,7 +57,10 @@ def measure(
     totals, prediction, edits = review.totals, review.mapper.prediction, review.history.edits
     corrected = totals.mm2(*BY_A_PERSON)
     unfinished = totals.mm2(State.WAITING, State.UNREAD, State.PROVISIONAL)
-    state: SlideState = "reviewed" if corrected else "analysed"
+    seen = review.seen.share(review.cells) if review.seen.standpoint or corrected else None
+    state: SlideState = "corrected" if corrected else "analysed"
+    if (seen or 0) >= REVIEWED_SHARE:
+        state = "reviewed"
     if unfinished:
         state = "provisional" if totals.coverage else "not analysed"
     said: dict[Label, float] = {}
@@ -79,6 +87,7 @@ def measure(
         areas_mm2=totals.areas_mm2,
         model_areas_mm2=said,
         corrected_mm2=corrected,
+        seen=seen,
         not_analysed_mm2=totals.mm2(State.WAITING),
         provisional_mm2=totals.mm2(State.PROVISIONAL),
         unread_mm2=totals.mm2(State.UNREAD),
@@ -86,6 +95,6 @@ def measure(
         model_hash=prediction.model.digest if prediction else None,
         outlines=prediction.model.outlines if prediction else None,
         model_lacks=tuple(lacks),
-        edits=tuple(edit.id for edit in edits),
+        edits=tuple(edit.id for edit in edits if edit.target != "pins"),
         outlook=expected,
     )

@@ -8,9 +8,11 @@ from typing import Any
 from napari_lacpattern.classes import CLASSES, HIGH_GRADE, PATTERNS, TUMOUR_CLASSES, Label
 from napari_lacpattern.report import rules
 from napari_lacpattern.report.decisions import listed, why_ungraded
+from napari_lacpattern.report.findings import STATED
 from napari_lacpattern.report.measures import SlideMeasures
 from napari_lacpattern.report.report import Report
 from napari_lacpattern.report.spot_check.summary import CheckSummary
+from napari_lacpattern.review.seen import LEAST_POWER
 
 TITLE = "Lung adenocarcinoma: growth patterns"
 _UNDECIDED = "To be decided"
@@ -44,7 +46,7 @@ def tenths(percent: Mapping[Label, float] | None, label: Label) -> str:
 
 def coverage(fraction: float) -> str:
     """Rounded down, so that 100% means all."""
-    return f"{int(fraction * 100)}%"
+    return f"{int(round(fraction * 100, 9))}%"
 
 
 def headline(report: Report) -> dict[str, str]:
@@ -93,7 +95,30 @@ def specimen(report: Report) -> dict[str, str]:
         estimated = report.invasive_size_method == "estimated"
         how = "estimated as total size × non-lepidic share" if estimated else "measured"
         lines["Invasive size"] = f"{report.invasive_size_mm:g} mm ({how})"
-    return lines
+    return lines | stated(report)
+
+
+def stated(report: Report) -> dict[str, str]:
+    """What is not stated is left out, so that it cannot be read as absent."""
+    values = {title: getattr(report.findings, name) for name, title in STATED.items()}
+    return {title: value for title, value in values.items() if value}
+
+
+def seen(report: Report) -> str:
+    """Nothing, for a case that was never opened in a window."""
+    counted = [slide for slide in report.slides if slide.included and not slide.problem]
+    if all(slide.seen is None for slide in counted):
+        return ""
+    areas = [sum(slide.areas_mm2.get(c, 0) for c in TUMOUR_CLASSES) for slide in counted]
+    weights = areas if any(areas) else [slide.tissue_mm2 for slide in counted]
+    part = sum((slide.seen or 0) * mm2 for slide, mm2 in zip(counted, weights, strict=True))
+    unopened = sum(slide.seen is None for slide in counted)
+    return (
+        f"{coverage(part / sum(weights))} of the {'mapped tumour' if any(areas) else 'tissue'} "
+        f"was on screen at {LEAST_POWER}× or more."
+        + f" Slides never opened: {unopened} of {len(counted)}."
+        * bool(unopened)
+    )
 
 
 def slide_line(slide: SlideMeasures) -> str:
@@ -105,6 +130,7 @@ def slide_line(slide: SlideMeasures) -> str:
     return (
         f"{slide.state}; {slide.tissue_mm2:.1f} mm² of tissue, {patterns:.1f} mm² of patterns, "
         f"{slide.corrected_mm2:.1f} mm² corrected or accepted"
+        + f", {coverage(slide.seen or 0)} seen" * (slide.seen is not None)
         + "".join(f"; not read: {part}" for part in slide.left_out)
     )
 
@@ -149,7 +175,7 @@ def check_notes(report: Report) -> list[str]:
     return [*filter(None, [check_points(report.spot_check), check_standing(report), caveat])]
 
 
-def notes(report: Report) -> list[str]:
+def notes(report: Report, *, with_models: bool = True) -> list[str]:
     findings, counted = report.findings, [slide for slide in report.slides if slide.included]
     said = []
     if any(slide.synthetic for slide in counted):
@@ -168,6 +194,7 @@ def notes(report: Report) -> list[str]:
     if findings.looked_for:
         said.append(f"The pathologist looked for {listed(findings.looked_for)} growth.")
     said.append(f"The map covers {coverage(report.coverage)} of the tissue that was scanned.")
+    said += filter(None, [seen(report)])
     if conventions := dict.fromkeys(_CONVENTIONS[s.outlines] for s in counted if s.outlines):
         said.append(f"Measured shares are of {'; on other slides, of '.join(conventions)}.")
     apart = [
@@ -178,7 +205,7 @@ def notes(report: Report) -> list[str]:
     if apart:
         said.append(f"Not in the percentages: {'; '.join(apart)}.")
     models = dict.fromkeys((slide.model, slide.model_hash) for slide in counted if slide.model)
-    said += [f"Model: {name}; hash {digest}." for name, digest in models]
+    said += [f"Model: {name}; hash {digest}." for name, digest in models if with_models]
     return said + report.suggestions
 
 

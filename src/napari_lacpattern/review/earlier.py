@@ -50,7 +50,7 @@ class EarlierReviews:
         if _was_misplaced(slide):
             return True
         cached, history = self._cached_mask(slide, record), History(self._database, record.key, "")
-        edits = [edit for edit in history.edits if edit.target != "model"]
+        edits = [edit for edit in history.edits if edit.target in ("labels", "tissue")]
         if cached is None and not edits:
             return True
         if (mask := _first_mask(slide, record)) is None:

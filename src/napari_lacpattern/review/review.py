@@ -22,6 +22,7 @@ from napari_lacpattern.inference.cells import LABEL_BITS, State
 from napari_lacpattern.review.history import Edit, History
 from napari_lacpattern.review.mapper import Mapper
 from napari_lacpattern.review.marks import Marks
+from napari_lacpattern.review.seen import Seen
 from napari_lacpattern.review.totals import Totals, count
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide import tissue
@@ -45,6 +46,7 @@ class Review:
         self.grid = grid = Grid.for_map(slide.extent)
         self.cache = workspace.cache_of(slide)
         self.history = History(workspace.database, slide.fingerprint)
+        self.seen = Seen(workspace, slide)
         self.cells: Bytes = np.zeros(grid.shape, np.uint8)
         self._counts = np.bincount([0], [self.cells.size], 256).astype(np.int64)
         self._lock = threading.Lock()

@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS edits (
     time TEXT NOT NULL,
     author TEXT NOT NULL,
     action TEXT NOT NULL,
-    target TEXT NOT NULL,  -- Such as labels, tissue or model.
+    target TEXT NOT NULL,  -- Such as labels, tissue, model or pins.
     details TEXT NOT NULL,
     data BLOB NOT NULL
 );

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from napari_lacpattern.classes import CLASSES, PATTERNS, Label
 from napari_lacpattern.errors import legible
 from napari_lacpattern.report import wording
+from napari_lacpattern.report.findings import STATED
 from napari_lacpattern.report.report import Report, make_report, measured_percent
 from napari_lacpattern.report.spot_check.summary import CheckSummary
 
@@ -27,6 +28,7 @@ def as_csv(report: Report) -> bytes:
             "model": slide.model,
             "model_hash": slide.model_hash,
             "needs_decision": slide.problem,
+            "seen": slide.seen,
         }
         for slide in report.slides
     ]
@@ -47,6 +49,7 @@ def result_columns(report: Report) -> dict[str, object]:
         "invasive_size_mm": report.invasive_size_mm,
         "needs_decision": " ".join(report.needs_decision),
         "notes": " ".join([*wording.notes(report), report.notice]),
+        **{name: getattr(report.findings, name) for name in STATED},
         **_check_columns(report.spot_check),
     }
 

@@ -1,9 +1,22 @@
-"""Plain text, to paste into a laboratory system."""
+"""Plain text: the whole record, or the findings alone for a laboratory system."""
 
 from __future__ import annotations
 
 from napari_lacpattern.report import wording
 from napari_lacpattern.report.report import Report
+
+
+def as_findings(report: Report) -> str:
+    """It names no file, case or model. The words of a doubt may name a slide, so they stay out."""
+    patterns = {label.title: wording.share(report, label) for label in wording.present(report)}
+    facts = wording.headline(report), patterns, wording.specimen(report)
+    undecided = f"Not final. Points still to be decided: {len(report.doubts)}."
+    paragraphs = [
+        [wording.TITLE, wording.status(report), *[undecided] * bool(report.doubts)],
+        *([f"{name}: {value}" for name, value in lines.items()] for lines in facts if lines),
+        [*wording.notes(report, with_models=False), report.notice],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs) + "\n"
 
 
 def as_text(report: Report) -> str:
