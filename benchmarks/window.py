@@ -25,7 +25,7 @@ import numpy as np
 import psutil
 import tifffile
 
-from benchmarks.common import lacpattern, quick_model, seconds
+from benchmarks.common import lacpattern, process, quick_model, seconds
 from napari_lacpattern.app.commands import cases
 from napari_lacpattern.classes import PATTERNS
 from napari_lacpattern.inference.cells import State
@@ -77,6 +77,20 @@ def watching_the_ui_thread() -> Iterator[list[float]]:
         watching.result()
 
 
+def starting(slide: Path, model: Path) -> None:
+    """From the command to the picture, in a workspace that has never seen the slide."""
+    program, empty, ours = (sys.executable, "-m", "benchmarks.first_picture"), [], []
+    for _ in range(5):
+        empty.append(process(*program).seconds)
+        with tempfile.TemporaryDirectory() as folder:
+            with Workspace(folder) as workspace:
+                workspace.set_setting("model", str(model))
+            ours.append(process(*program, "view", slide, "--workspace", folder).seconds)
+    show("napari, to an empty window", empty)
+    show("lacpattern view, to the picture", ours)
+    print(f"{'':<36}{statistics.median(ours) / statistics.median(empty):6.2f} times as long")
+
+
 def opening(app: Driver, slide: Path, model: Path) -> list[tuple[float, float]]:
     """Returns some places on the tissue."""
     show(
@@ -103,14 +117,17 @@ def opening(app: Driver, slide: Path, model: Path) -> list[tuple[float, float]]:
 
 
 def during_analysis(app: Driver, places: list[tuple[float, float]]) -> None:
+    assert app.stage.overview.isVisible()
     app.push("Analyse whole slide")
     strokes, stalls = [], []
-    for (x, y), width in zip(places, (600, 1200, 3000, 12000) * 2, strict=True):
+    for (x, y), width in zip(places, (400, 1200, 3000, 12000) * 2, strict=True):
         app.look_at((x, y), width)
         line = [(x + step * width / 20, y + step * width / 40) for step in range(6)]
         with watching_the_ui_thread() as stretches:
             app.key("S")
             app.drag(*line)
+            for key in ("Right", "Left"):
+                app.key(key)
             app.key("D")
             app.key("Shift+S")
             strokes.append(until(app, app.press_and_move(line), lambda: app.catch_up() or True))
@@ -123,7 +140,12 @@ def during_analysis(app: Driver, places: list[tuple[float, float]]) -> None:
 
 
 def correcting(app: Driver) -> None:
-    app.viewer.reset_view()
+    unseen = []
+    for _ in range(5):
+        unseen.append(seconds(partial(app.key, "Shift+G")))
+        app.pause(0.5)
+    show("next unseen field", unseen)
+    app.key("Ctrl+0")
     app.key("S")
     areas, relabelling, learning = app.review.totals.areas_mm2, [], []
     for label in sorted(PATTERNS, key=areas.get, reverse=True)[:3]:
@@ -181,6 +203,7 @@ def main() -> None:
     parser.add_argument("slide", type=Path)
     slide, model = parser.parse_args().slide, quick_model()
     load_model(model).warm_up()
+    starting(slide, model)
     with tempfile.TemporaryDirectory() as scratch:
         (workspace := Workspace(scratch)).set_setting("model", "")
         app = Driver(workspace, size=(1920, 1080))

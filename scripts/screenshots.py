@@ -5,11 +5,13 @@ import tempfile
 from pathlib import Path
 
 from PIL import Image
+from qtpy.QtWidgets import QLineEdit
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.demo import demo_model
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.synthetic import draw_slide
+from napari_lacpattern.ui import view
 from tests.driving import Driver
 from tests.samples import heart_of
 
@@ -28,7 +30,7 @@ def main(folder: Path) -> None:
     for seed, path in enumerate(slides, 2):
         draw_slide(seed).save(path)
     (workspace := Workspace(folder / "workspace")).author = "example"
-    app = Driver(workspace, slides, str(demo_model()), size=(1366, 800))
+    app = Driver(workspace, slides, str(demo_model()), size=(1366, 768))
     app.wait(lambda: [s.state for s in app.state.report.slides] == ["analysed"] * 3, 300)
     labels = app.review.labels()
     for label, key in [(Label.SOLID, "K"), (Label.LEPIDIC, "K"), (Label.MICROPAPILLARY, None)]:
@@ -38,8 +40,17 @@ def main(folder: Path) -> None:
     app.hover(heart_of(labels, Label.MICROPAPILLARY))
     shoot(app, "review")
     app.key("Escape")
-    app.look_at(heart_of(labels, Label.CRIBRIFORM), 2200)
-    app.key("Shift+H")
+    x, y = heart_of(labels, Label.CRIBRIFORM)
+    view.centre_on(app.viewer, (x, y))
+    app.key("Ctrl+3")
+    app.key("R")
+    app.drag((x - 300, y + 150), (x + 150, y + 220))
+    app.key("Shift+D")
+    app.answer(lambda dialog: dialog.findChild(QLineEdit).setText("Fused glands?"))
+    app.click((x - 100, y - 50))
+    app.wait(lambda: len(app.stage.flags) == 2)
+    app.key("S")
+    app.key("Escape")
     for tab in ("Case", "Report", "Training"):
         app.tab(tab)
         shoot(app, tab.lower())

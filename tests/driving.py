@@ -5,13 +5,14 @@ import time
 import napari
 import numpy as np
 from qtpy.QtCore import QEvent, QPointF, Qt, QTimer
-from qtpy.QtGui import QKeySequence, QMouseEvent
+from qtpy.QtGui import QEnterEvent, QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QPushButton
 
 from napari_lacpattern.app.commands import models
 from napari_lacpattern.geometry import Rect
 from napari_lacpattern.ui import view
+from napari_lacpattern.ui.widgets.stage import Stage
 from napari_lacpattern.ui.window import view as open_window
 
 LEFT, RIGHT, NONE = (Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton, Qt.MouseButton.NoButton)
@@ -45,6 +46,14 @@ class Driver:
     @property
     def overlay(self):
         return self.bench.layers.overlay
+
+    @property
+    def stage(self):
+        return self.dock.main_window.findChild(Stage)
+
+    @property
+    def status(self):
+        return self.dock.main_window.statusBar().currentMessage()
 
     def send(self, command, *arguments, **options):
         self.link.send(command, *arguments, **options)
@@ -104,6 +113,13 @@ class Driver:
         event = QMouseEvent(kind, at, at_global, button, held, Qt.KeyboardModifier.NoModifier)
         QApplication.sendEvent(self.canvas, event)
 
+    def cross_edge(self, kind):
+        """Have the pointer enter or leave the canvas."""
+        at = QPointF(1, 1)
+        event = QEnterEvent(at, at, at) if kind == QEvent.Type.Enter else QEvent(kind)
+        QApplication.sendEvent(self.canvas, event)
+        self.pause(0.02)
+
     def hover(self, point):
         self.mouse(QEvent.Type.MouseMove, point)
         self.pause(0.04)
@@ -146,7 +162,7 @@ class Driver:
         """Click a button, or the visible one whose text starts so."""
         if isinstance(button, str):
             self.pause(0.01)
-            found = [b for b in self.dock.findChildren(QPushButton) if b.isVisible()]
+            found = [b for b in self.dock.main_window.findChildren(QPushButton) if b.isVisible()]
             button = next(b for b in found if b.text().strip().startswith(button))
         assert button.isEnabled()
         QTest.mouseClick(button, LEFT)

@@ -39,7 +39,7 @@ def teach(desk):
 
 def sign(desk, *reason):
     desk.do(cases.state, specimen="resection", percent={Label.ACINAR: 100})
-    desk.do(reporting.ask_to_sign)
+    desk.do(reporting.ask_to_sign, unopened_too=True)
     desk.fill_in("Dr Example", *reason)
 
 
@@ -157,7 +157,7 @@ def test_the_pointers_readout_goes_with_its_slide(desk, slides):
     desk.do(cases.open_slides, slides[:2])
     paint(desk, LEFT, Label.SOLID)
     desk.do(evidence.hover, (100, 100))
-    assert desk.state.pointer == "Solid, drawn"
+    assert desk.state.pointer.endswith(" mm  ·  Solid, drawn")
     desk.do(cases.step, 1)
     assert desk.state.pointer == ""
 

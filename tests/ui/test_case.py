@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QApplication, QLineEdit
 
 from napari_lacpattern.classes import Label
 from napari_lacpattern.report.case import Case
-from napari_lacpattern.report.exports.text import as_text
+from napari_lacpattern.report.exports.text import as_findings
 from napari_lacpattern.report.signing import sign, signed_reports
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
@@ -40,7 +40,9 @@ def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp
     app.tab("Case")
     app.answer(file_named(three[0].parent))
     app.push("Add folder")
-    app.wait(lambda: [s.state for s in app.state.report.slides] == ["analysed"] * 3)
+    # The first is so small that all of it is on screen at over 5×.
+    states = ["reviewed", "analysed", "analysed"]
+    app.wait(lambda: [s.state for s in app.state.report.slides] == states)
     app.settle()
     assert app.dock.case.slides.item(2).text().startswith("A3.svs\nAnalysed")
 
@@ -50,7 +52,7 @@ def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp
     app.around((400, 400), 200)
     app.key("Shift+S")
     report = app.state.report
-    assert report.slides[1].state == "reviewed"
+    assert report.slides[1].corrected_mm2 == pytest.approx(0.16, rel=0.05)
     assert report.areas_mm2[Label.SOLID] == pytest.approx(
         sum(s.areas_mm2[Label.SOLID] for s in report.slides)
     )
@@ -73,9 +75,13 @@ def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp
     app.push("Lepidic")
     assert (app.state.report.predominant, app.state.report.grade) == (Label.LEPIDIC, 1)
 
-    app.answer(typing("Dr Example"))
     app.push("Sign")
+    assert app.message == "You have never opened A3.svs."
+    app.answer(typing("Dr Example"))
+    app.push("Sign anyway")
     app.wait(lambda: app.message == "Signed.")
+    app.key("Ctrl+Z")  # The ruler's line.
+    assert "changed since" not in app.dock.result.status.text()
     app.key("Ctrl+Z")
     assert "changed since" in app.dock.result.status.text()
     app.answer(file_named(tmp_path / "signed.pdf"))
@@ -90,8 +96,9 @@ def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp
     assert "Lepidic: 45%" in QApplication.clipboard().text()
 
     app.push("Amend")
-    app.answer(typing("Dr Example", "undid a correction"))
     app.push("Sign")
+    app.answer(typing("Dr Example", "undid a correction"))
+    app.push("Sign anyway")
     app.wait(lambda: len(signed_reports(app.link.app.case)) == 2)
     app.settle()
     assert signed_reports(app.link.app.case)[0].areas_mm2 == report.areas_mm2
@@ -147,7 +154,7 @@ def test_copy_text_finishes_the_analysis_and_holds_nothing_else_meanwhile(
     app.push("Copy text")
     app.wait(lambda: "on the clipboard" in app.message)
     clipboard.dataChanged.disconnect(note)
-    assert seen == ["", as_text(app.state.report)] and "covers 100%" in seen[1]
+    assert seen == ["", as_findings(app.state.report)] and "covers 100%" in seen[1]
 
 
 def test_scrolling_past_a_list_changes_nothing(app):

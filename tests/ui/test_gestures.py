@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -129,7 +130,9 @@ def test_a_second_look_is_a_preview(app, heart, tile_model):
 
 def test_evidence_and_display(app, heart):
     app.hover(heart(Label.SOLID))
-    assert app.dock.correct.pointer.text().startswith(("Model: solid 9", "Model: solid 100"))
+    x, y = heart(Label.SOLID)
+    found = re.match(r"x (\S+) mm, y (\S+) mm  ·  Solid  ·  Model: solid (9\d|100)%", app.status)
+    assert (float(found[1]), float(found[2])) == pytest.approx((x / 1000, y / 1000), abs=0.011)
 
     dab = app.review.grid.stroke([heart(Label.NON_TUMOUR)], 60)
     app.send(lambda owner: owner.review.paint(dab, Label.SOLID))
@@ -152,7 +155,7 @@ def test_evidence_and_display(app, heart):
 
     app.key("U")
     app.settle()
-    closeness = np.asarray(app.viewer.layers["Uncertainty"].data[2])
+    closeness = np.asarray(app.viewer.layers["Uncertainty"].data[0])
     x, y = (int(um // 8) for um in heart(Label.SOLID))
     assert closeness.max() > 230 and closeness[y, x] < 50
 
@@ -160,7 +163,7 @@ def test_evidence_and_display(app, heart):
     assert [layer.visible for layer in app.viewer.layers] == [True, False, False, False]
     app.key("H")
     app.key("Shift+H")
-    assert classes.visible and classes.contour
+    assert app.overlay.marks.visible and classes.opacity == 0
 
 
 def test_learning_shows_the_change_and_can_be_undone(app, heart):

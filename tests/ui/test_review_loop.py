@@ -11,7 +11,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QComboBox, QLabel
 
 from napari_lacpattern.annotations.formats import read_annotations, write_annotations
-from napari_lacpattern.app.commands import editing, evidence
+from napari_lacpattern.app.commands import editing
 from napari_lacpattern.classes import Label
 from napari_lacpattern.inference.cells import STATE_BITS, State
 from napari_lacpattern.review.workspace import Workspace
@@ -90,7 +90,6 @@ def test_napari_opens_a_slide_and_the_overlay_sits_on_it(window, tmp_path, async
         assert app.viewer.canvas.overlays.scale_bar.visible
         app.viewer.canvas.overlays.scale_bar.visible = False
         app.send(editing.paint, app.review, samples.rectangle(*app.review.grid.box))
-        app.send(evidence.display, opacity=1)
         app.overlay.marks.visible = False
 
         def extent(mask):
@@ -105,7 +104,7 @@ def test_napari_opens_a_slide_and_the_overlay_sits_on_it(window, tmp_path, async
             app.look_at((1800, 1320), width_um)
             app.overlay.classes.visible = False
             bare = picture()
-            app.overlay.classes.visible = True
+            app.overlay.classes.visible, app.overlay.classes.opacity = True, 1
             over = picture()
             tissue, painted = bare[..., 0] - bare[..., 1] > 40, over[..., 2] - over[..., 0] > 200
             cell_px = 8 * app.viewer.scene.camera.zoom
@@ -140,7 +139,7 @@ def test_unfinished_tissue_is_hatched_and_analysis_can_be_cancelled(
     app.look_at((-2000, -2000), 700)
     app.use_model(quick_model.folder)
     app.settle()
-    marks = np.asarray(app.overlay.marks.data[2])[:256, :384]
+    marks = np.asarray(app.overlay.marks.data[6])[:256, :384]
     assert 0.1 < (marks > 0)[app.review.tissue].mean() < 0.3 and not marks[~app.review.tissue].any()
     app.push("Analyse whole slide")
     app.wait(lambda: app.dock.activity.cancel.isEnabled() and app.review.totals.coverage > 0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from napari_lacpattern.demo import demo_model, is_demo_fitted
 from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER
 from napari_lacpattern.models.loader import Loader
 from napari_lacpattern.models.model import Model, ModelInfo
@@ -34,6 +33,8 @@ def model_for(
         model = loader.again(chosen, progress)
         return model if votes in (None, chosen.votes) else loader.model(chosen.source, votes or 9)
     if chosen == DEMO_MODEL:
+        from napari_lacpattern.demo import demo_model, is_demo_fitted  # It is slow to import.
+
         if not is_demo_fitted():
             loader.require_leave(DEFAULT_ENCODER)
         chosen = str(demo_model(progress=progress))

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import logging
+import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
@@ -68,6 +70,11 @@ class App:
         self.last_painted: Label | None = None
         self.checked: object = None
         """What the spot check's summary was read for. None has it read again."""
+        self.looking_saved = 0.0
+        """When what has been seen was last saved, by the monotonic clock."""
+        self.may_show_maps = threading.Event()
+        """A program that is starting clears it, so that its first picture comes first."""
+        self.may_show_maps.set()
         self._workspace = workspace
         self._thread = ThreadPoolExecutor(1, "lacpattern-owner")
         self._on_owner = on_owner or self._thread.submit
@@ -110,6 +117,7 @@ class App:
         if not self._is_closed:
             self._is_closed = True
             self._thread.shutdown()
+            self.save_looking()
             self.jobs.close()
             if "analyser" in vars(self):
                 self.analyser.queue.close()
@@ -146,7 +154,13 @@ class App:
             self.set(message=Message(text, {"OK": None}, is_problem=True))
         return None
 
+    def save_looking(self) -> None:
+        self.looking_saved = time.monotonic()
+        if self.state.review:
+            self.state.review.seen.save()
+
     def require_saved(self) -> None:
+        self.save_looking()
         try:
             self.workspace.database.flush()
         except NotSavedError as error:

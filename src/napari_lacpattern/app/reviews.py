@@ -18,6 +18,7 @@ from napari_lacpattern.progress import Progress, tracked
 from napari_lacpattern.report.case import Member
 from napari_lacpattern.report.measures import SlideMeasures, measure
 from napari_lacpattern.report.pictures import thumbnail
+from napari_lacpattern.review.pins import Pin, pins_of
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 
@@ -31,6 +32,7 @@ class Summary(NamedTuple):
     damage: tuple[str, ...] = ()
     corrected: tuple[Label, ...] = ()
     """The classes of its corrections."""
+    pins: tuple[Pin, ...] = ()
 
 
 class Reviews:
@@ -155,7 +157,9 @@ class Reviews:
         measures = measure(review, with_model_areas=False)
         by_label = review.totals.counts[State.DRAWN :].reshape(-1, 16).sum(axis=0)
         corrected = tuple(label for label in CLASSES if by_label[label])
-        self._summaries[key] = Summary(measures, picture, tuple(review.damage), corrected)
+        self._summaries[key] = Summary(
+            measures, picture, tuple(review.damage), corrected, pins_of(review)
+        )
         self._current.add(key)
 
         def keep(picture: Image.Image | None) -> None:

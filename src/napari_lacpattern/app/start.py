@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from napari_lacpattern.app.commands import evidence, learning, spot_check
+from napari_lacpattern.app.commands import evidence, learning, looking, spot_check
 from napari_lacpattern.app.jobs import Run
 from napari_lacpattern.app.owner import App
 from napari_lacpattern.review.workspace import Workspace
@@ -14,4 +14,5 @@ def make_app(
     """Without `on_owner` and `on_worker`, it has threads of its own."""
     app = App(workspace, on_owner=on_owner, on_worker=on_worker)
     app.followers += [evidence.follow_uncertainty, learning.follow_corrections, spot_check.follow]
+    app.followers.append(looking.follow_overview)
     return app

@@ -20,6 +20,7 @@ from napari_lacpattern.report.spot_check.summary import CheckSummary
 from napari_lacpattern.review.history import Edit
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.second_look import Proposal
+from napari_lacpattern.review.seen import Standpoint
 from napari_lacpattern.slide.slide import Slide
 
 Answers = Mapping[str, Callable[[], Any] | None]
@@ -40,6 +41,8 @@ class Question(NamedTuple):
     default: str = ""
     choices: Mapping[str, Any] | None = None
     """Their values by their text. With none, the answer is typed."""
+    most: int = 10_000
+    """Characters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,12 @@ class Visit:
     """The view is to go here, once."""
 
     rect: Rect
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    pixels: Bytes
+    mpp: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +167,7 @@ class State:
     member: Member | None = None
     slide: Slide | None = None
     review: Review | None = None
+    overview: Overview | None = None
     needs_pixel_size: str | None = None
     model: ModelInfo | None = None
     has_learned: bool = False
@@ -175,6 +185,7 @@ class State:
     similar: Similar | None = None
     isolated: Label | None = None
     shows_map: bool = True
+    shows_overview: bool = True
     outlines: bool = False
     opacity: float = 0.4
     shows_uncertainty: bool = False
@@ -187,5 +198,13 @@ class State:
     message: Message | None = None
     form: Form | None = None
     visit: Visit | None = None
+    standpoint: Standpoint | None = None
+    """The view is to go here, once."""
     copied: Copied | None = None
     validation: Figures | None = None
+
+    @property
+    def summary(self) -> Summary | None:
+        """That of the slide on screen."""
+        pairs = zip(self.members, self.summaries, strict=True)
+        return next((it for each, it in pairs if self.member and each.key == self.member.key), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -11,7 +12,6 @@ from pathlib import Path
 from napari_lacpattern.classes import PATTERNS
 from napari_lacpattern.cli.console import complain, print_table
 from napari_lacpattern.cli.inputs import named_slides
-from napari_lacpattern.demo import demo_model, demo_slide, map_demo
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.running.devices import choose_device
@@ -32,6 +32,8 @@ def view(arguments: Namespace, workspace: Workspace, progress: Progress) -> None
 
 
 def demo(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
+    from napari_lacpattern.demo import demo_model, demo_slide, map_demo  # `view` need not wait.
+
     obstacle = None if arguments.headless else _why_no_window()
     if not (arguments.headless or obstacle):
         slide, model = demo_slide(arguments.out), demo_model(arguments.out, progress)
@@ -69,15 +71,12 @@ def _run_window(
     workspace: Workspace, slides: Sequence[Path], model: str | None, device: str
 ) -> None:
     os.environ.setdefault("NAPARI_ASYNC", "1")  # So that a pan does not wait for the slide's file.
-    import napari
-
-    from napari_lacpattern.ui.window import favour_the_window, view
+    os.environ.setdefault(
+        "NAPARI_APPLICATION_CONFIRM_CLOSE_WINDOW", "0"
+    )  # All is saved as it goes.
+    gc.disable()  # Until the picture shows. All that is imported meanwhile is there to stay.
+    from napari_lacpattern.ui.window import run
 
     if device != "auto":
         choose_device(device)
-    dock = view(slides, workspace=workspace, model=model, device=device)
-    bench = dock.bench
-    dock.main_window.showMaximized()
-    favour_the_window()
-    napari.run()
-    bench.close()
+    run(slides, workspace, model, device)

@@ -6,16 +6,17 @@ import contextlib
 import threading
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import zarr
 from numcodecs import CRC32C, Zstd
 from numpy.typing import NDArray
-from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.files import replacing
+
+if TYPE_CHECKING:
+    import zarr
 
 Block = tuple[int, int]
 
@@ -68,11 +69,16 @@ class BlockStore:
             raise UserError(f"{self._path.parent}: cannot write: {one_line(error)}") from error
 
     def _open(self) -> zarr.Array[Any]:
+        import zarr  # It is slow to import, and a slide's first picture does not need it.
+
         if self._array is None:
             self._array = zarr.open_array(self._path, mode="r", zarr_format=3)
         return self._array
 
     def _open_or_create(self, path: Path, like: NDArray[Any]) -> zarr.Array[Any]:
+        import zarr
+        from zarr.codecs import Crc32cCodec, ZstdCodec
+
         with self._creating:
             if not (path / "zarr.json").exists():  # The cache may be deleted at any time.
                 self._array = None

@@ -10,12 +10,33 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from napari_lacpattern.app.commands import cases, editing, evidence, gallery, learning, spot_check
+from napari_lacpattern.app.commands import (
+    cases,
+    editing,
+    evidence,
+    gallery,
+    learning,
+    looking,
+    spot_check,
+)
 from napari_lacpattern.classes import CLASSES, Label
+from napari_lacpattern.ui import view
 from napari_lacpattern.ui.layers import Layers
 from napari_lacpattern.ui.tools import Tool, Tools
 
-USUAL_KEYS = {"Control+Z", "Control+Shift+Z", "Enter", "Escape", "Space"}
+USUAL_KEYS = {"Control+Z", "Control+Shift+Z", "Enter", "Escape", "Space", "Left", "Right"}
+
+_ARROWS = {"Left": (-0.25, 0), "Right": (0.25, 0), "Up": (0, -0.25), "Down": (0, 0.25)}
+_MOVING = {*_ARROWS, *(f"{power}×" for power in view.POWERS)}
+_TOOLS = {
+    Tool.SELECT: ("S", "Click a region to select it"),
+    Tool.LASSO: ("A", "Draw around an area to select it"),
+    Tool.BRUSH: ("D", "Paint with the marked class"),
+    Tool.POLYGON: ("G", "Fill an outline with the marked class"),
+    Tool.ERASER: ("W", "Wipe corrections away"),
+    Tool.RULER: ("R", "Measure, and keep the line"),
+    Tool.PIN: ("Shift+D", "Leave a pin with a note"),
+}
 
 
 class Action(NamedTuple):
@@ -63,6 +84,25 @@ def actions(layers: Layers, tools: Tools) -> dict[object, Action]:
             "Darken where the vote was close",
             sent(evidence.toggle, "shows_uncertainty"),
         ),
+        "overview": (
+            "Shift+O",
+            "Overview",
+            "The whole slide, in a corner",
+            sent(evidence.toggle, "shows_overview"),
+        ),
+        "unseen": (
+            "Shift+G",
+            "Next unseen",
+            "Go to tumour that you have not seen",
+            sent(looking.next_unseen),
+        ),
+        "picture": (
+            "Shift+E",
+            "Save picture…",
+            "What is in view, at full resolution",
+            sent(looking.ask_to_save_picture),
+        ),
+        "fit": ("Control+0", "Fit", "Show the whole slide", layers.fit),
         "previous_slide": ("PageUp", "Previous", "Show the previous slide", sent(cases.step, -1)),
         "next_slide": ("PageDown", "Next", "Show the next slide", sent(cases.step, 1)),
         "smaller": (",", "Smaller brush", "", lambda: tools.resize_brush(tools.brush_px / 1.3)),
@@ -74,12 +114,17 @@ def actions(layers: Layers, tools: Tools) -> dict[object, Action]:
     for label, letter in zip(CLASSES, "LAPMSCNUTX", strict=True):
         tip = "Paint with this class, or give it to the selection"
         table[label] = f"Shift+{letter}", label.title, tip, sent(gallery.pick, label)
-    for tool, letter in zip(Tool, "SADGWR", strict=True):
-        table[tool] = letter, tool.value, "", partial(tools.use, tool)
+    for number, power in enumerate(view.POWERS, 1):
+        magnify = partial(view.magnify, layers.viewer, power)
+        table[f"{power}×"] = f"Control+{number}", f"{power}×", "Go to this magnification", magnify
+    for key, (right, down) in _ARROWS.items():
+        table[key] = key, key, "", partial(view.pan, layers.viewer, right, down)
+    for tool, (key, tip) in _TOOLS.items():
+        table[tool] = key, tool.value, tip, partial(tools.use, tool)
 
     def run(name: object, usual: Callable[[], Any]) -> None:
         """During a spot check, the keys that have no part in it do nothing."""
-        if (asking := layers.link.state.asking) is None:
+        if (asking := layers.link.state.asking) is None or name in _MOVING:
             usual()
         elif name in ("undo", "cancel"):
             layers.link.send(spot_check.back if name == "undo" else spot_check.stop)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,9 @@ from napari.layers import Image, Layer
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from napari_lacpattern.app.commands import cases, evidence
+from napari_lacpattern.app.commands import cases, evidence, looking
 from napari_lacpattern.app.state import State
-from napari_lacpattern.geometry import Box
+from napari_lacpattern.geometry import Box, Rect
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.ui import view
 from napari_lacpattern.ui.cross_hair import CrossHair
@@ -24,9 +25,14 @@ from napari_lacpattern.ui.slide_layer import SLIDE_PATH, slide_layer
 if TYPE_CHECKING:
     from napari import Viewer
 
+_GLANCE_MS = 150
+
 
 class Layers:
     overlay_made = Signal(Overlay)
+    moved = Signal()
+    activated = Signal()
+    """Another layer has become the active one."""
 
     def __init__(self, viewer: Viewer, link: Link) -> None:
         self.viewer, self.link = viewer, link
@@ -35,12 +41,16 @@ class Layers:
         self._image: Image | None = None
         self._opened: list[Layer] = []
         """What napari's own Open has added, until the state has that slide."""
+        self._glance = QTimer(link)
+        self._glance.setSingleShot(True)
+        self._glance.timeout.connect(lambda: self._report(looking.see))
         camera = viewer.scene.camera
         self._cross_hair = CrossHair(viewer)
         self._connections: list[tuple[Any, Any]] = [
             (camera.events.zoom, self._cross_hair.redraw),
             (viewer.layers.events.inserted, self._on_layers_changed),
             (viewer.layers.events.removed, self._on_layers_changed),
+            (viewer.layers.selection.events.active, self._on_active),
             (camera.events.center, self._look),
             (camera.events.zoom, self._look),
             (viewer.canvas.events.size, self._look),
@@ -52,6 +62,8 @@ class Layers:
         link.watch(self._show_style, "review", "shows_map", "opacity", "outlines", "uncertainty")
         link.watch(self._show_classes, "review", "isolated")
         link.watch(self._show_selection, "review", "selection", "similar", "is_teaching")
+        link.watch(self._show_pins, "review", "summaries")
+        link.watch(self._stand, "standpoint")
         link.watch(self._visit, "visit")
         link.watch(self._show_style, "asking")  # The map may have been turned on in napari.
         link.watch(self._cross_hair.show, "asking")
@@ -63,7 +75,21 @@ class Layers:
             self.overlay.set_visible(shown)
         self.link.send(evidence.display, shows_map=shown)
 
+    @property
+    def is_ours_active(self) -> bool:
+        ours = [None, self._image, *(self.overlay.layers if self.overlay else ())]
+        return self._image is not None and self.viewer.layers.selection.active in ours
+
+    def fit(self) -> None:
+        """napari would fit the map's layers too, which are padded."""
+        if self._slide and self._slide.mpp:
+            size = (side * self._slide.mpp for side in (self._slide.width, self._slide.height))
+            view.go_to(self.viewer, Rect(0, 0, *size), margin=1.04)
+        else:
+            self.viewer.reset_view()
+
     def close(self) -> None:
+        self._glance.stop()
         for event, slot in self._connections:
             event.disconnect(slot)
         self._connections = []
@@ -92,7 +118,8 @@ class Layers:
             if not same:
                 layers.insert(0, self._image)
             self.viewer.canvas.overlays.scale_bar.update({"visible": True, "box": True})
-            self.viewer.reset_view()
+            self.fit()
+            self._stand(state)
         if state.review and self.overlay is None:
             self.overlay = Overlay(self.viewer, state.review)
             self.overlay.set_visible(True)
@@ -116,6 +143,16 @@ class Layers:
             self.overlay.select(state.selection)
             self.overlay.suggest(state.similar, state.is_teaching)
 
+    def _show_pins(self, state: State) -> None:
+        if self.overlay and state.summary:
+            mpp = self.overlay.review.slide.require_mpp()
+            self.overlay.show_pins([pin.points(mpp) for pin in state.summary.pins])
+
+    def _stand(self, state: State) -> None:
+        if state.standpoint:
+            view.centre_on(self.viewer, state.standpoint.centre)
+            self.viewer.scene.camera.zoom = 1 / state.standpoint.um_per_px
+
     def _visit(self, state: State) -> None:
         if state.visit:
             view.go_to(self.viewer, state.visit.rect)
@@ -127,7 +164,19 @@ class Layers:
 
     def _look(self) -> None:
         if self.overlay:
-            self.link.send(cases.look_at, self.overlay.review, view.visible_rect(self.viewer))
+            self.overlay.fade()
+            self._report(looking.look_at)
+            if not self._glance.isActive():
+                self._glance.start(_GLANCE_MS)
+        self.moved.emit()
+
+    def _report(self, command: Callable[..., None]) -> None:
+        if self.overlay:
+            where = view.visible_rect(self.viewer), view.um_per_screen_px(self.viewer)
+            self.link.send(command, self.overlay.review, *where)
+
+    def _on_active(self) -> None:
+        self.activated.emit()
 
     def _on_layers_changed(self) -> None:
         QTimer.singleShot(0, self._follow_layers)  # napari is in the middle of changing the list.

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from napari_lacpattern.geometry import Box, Bytes, Patch
+from napari_lacpattern.review.drawing import REACH, enlarged, smoothed
 
 Render = Callable[[Box, float], Bytes]
 """Gives a box of the level whose pixels are this many cells wide."""
-
-PIXELS_A_CELL = 4
-"""At the finest level, so that outlines and hatching stay thin when one zooms in."""
 
 # napari keeps a copy of the last level, so that one must be too small for anyone to look at.
 _SMALLEST = 32
@@ -44,22 +42,25 @@ class Level:
         return np.asarray(self[:], dtype)
 
 
-def levels(shape: tuple[int, int], render: Render) -> list[Level]:
+def levels(shape: tuple[int, int], render: Render, pixels_a_cell: int) -> list[Level]:
     """Padded so that each level is exactly half the last; napari goes by the ratio of shapes."""
-    finest = [side * PIXELS_A_CELL for side in shape]
+    finest = [side * pixels_a_cell for side in shape]
     count = max(1, (max(finest) // _SMALLEST).bit_length())
     height, width = (side + -side % 2**count for side in finest)
     return [
-        Level((height >> n, width >> n), 2**n / PIXELS_A_CELL, render) for n in range(count + 1)
+        Level((height >> n, width >> n), 2**n / pixels_a_cell, render) for n in range(count + 1)
     ]
 
 
-def sampled(cells: np.ndarray, covers: Box, box: Box, step: float) -> Bytes:
+def sampled(
+    cells: np.ndarray, covers: Box, box: Box, step: float, *, smooth: bool = False
+) -> Bytes:
     """`box` of a level, taken from `cells`, which covers `covers` of the grid. Zero elsewhere."""
     if step < 1:
-        times, under = round(1 / step), box.rect(step).cells(1)
-        enlarged = sampled(cells, covers, under, 1).repeat(times, axis=1).repeat(times, axis=0)
-        return enlarged[box.within(under.rect(times).cells(1))]
+        times, under = round(1 / step), box.rect(step).cells(1).grown(REACH * smooth)
+        values = sampled(cells, covers, under, 1)
+        large = smoothed(values, times) if smooth else enlarged(values, times)
+        return large[box.within(under.rect(times).cells(1))]
     step = round(step)
     middle = step // 2
     first_row, first_column, end_row, end_column = (-((middle - side) // step) for side in covers)
@@ -74,5 +75,5 @@ def sampled(cells: np.ndarray, covers: Box, box: Box, step: float) -> Bytes:
     return pixels
 
 
-def sampled_patch(patch: Patch, box: Box, step: float) -> np.ndarray:
-    return sampled(patch.mask, patch.box, box, step).view(bool)
+def sampled_patch(patch: Patch, box: Box, step: float) -> Bytes:
+    return sampled(patch.mask, patch.box, box, step, smooth=True)

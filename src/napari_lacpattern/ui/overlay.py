@@ -16,32 +16,37 @@ from napari.utils import Colormap, DirectLabelColormap
 
 from napari_lacpattern.app.state import Selection, Similar
 from napari_lacpattern.classes import CLASSES, Label
-from napari_lacpattern.geometry import Box, Bytes, Patch, Point
+from napari_lacpattern.geometry import Box, Bytes, Mask, Patch, Point
 from napari_lacpattern.inference.cells import LABEL_BITS, STATE_BITS, State
+from napari_lacpattern.review import drawing
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.ui import view
-from napari_lacpattern.ui.lazy_levels import PIXELS_A_CELL, levels, sampled, sampled_patch
+from napari_lacpattern.ui.lazy_levels import levels, sampled, sampled_patch
 
 if TYPE_CHECKING:
     from napari import Viewer
 
 REVIEW = "lacpattern_review"
 
+# Pixels a cell, at the finest level. Fills are faint by the time that theirs would show as steps.
+_FILL_PX, _LINE_PX = 4, 64
+
 # Values of the marks layer. Below them lie the class ids, for a stroke that is being drawn.
 _WAITING, _UNREAD, _PROVISIONAL, _CORRECTED, _DARK, _LIGHT, _ERASING = range(16, 23)
+_OUTLINE = 32  # Plus the class.
 _MARK_COLOURS = {
     _WAITING: (0.25, 0.25, 0.25, 0.4),
-    _UNREAD: (0, 0, 0, 0.9),
+    _UNREAD: (0, 0, 0, 0.7),
     _PROVISIONAL: (1, 1, 1, 0.6),
-    _CORRECTED: (0, 0, 0, 0.45),
-    _DARK: (0, 0, 0, 1),
-    _LIGHT: (1, 1, 1, 1),
-    _ERASING: (1, 1, 1, 0.7),
+    _CORRECTED: (0, 0, 0, 0.5),
+    _DARK: (0, 0, 0, 0.9),
+    _LIGHT: (1, 1, 1, 0.9),
+    _ERASING: (1, 1, 1, 0.6),
 }
 _HATCHES = np.zeros(256, np.uint8)
 _HATCHES[[State.WAITING, State.UNREAD, State.PROVISIONAL]] = _WAITING, _UNREAD, _PROVISIONAL
 _TEACHING_HATCHES = _HATCHES * (_HATCHES == _UNREAD)
-_HATCH_PX = 12
+_HATCH_PX, _CLOSE_HATCH_PX = 12, 48
 
 
 class Overlay:
@@ -53,19 +58,25 @@ class Overlay:
         self.stroke: tuple[Patch, Label | None] | None = None
         """What the brush, or with no class the eraser, has covered so far."""
         self._closeness = np.zeros((1, 1), np.uint8)
+        self._opacity, self._only_outlines = 0.0, False
+        self._pins: Sequence[Sequence[Point]] = ()
+        self._shown: Sequence[Label] = ()
+        metadata = {REVIEW: weakref.ref(review)}
         self.classes = self._raster(
-            Labels, "Growth patterns", self._render_classes, metadata={REVIEW: weakref.ref(review)}
+            Labels, "Growth patterns", self._render_classes, _FILL_PX, metadata=metadata
         )
-        self._isolated: Label | None = Label.UNLABELLED
-        self.isolate(None)
-        colours = {label.value: _rgba(label, 0.6) for label in CLASSES} | _MARK_COLOURS
+        colours = {label.value: _rgba(label, 0.5) for label in CLASSES} | _MARK_COLOURS
+        colours |= {_OUTLINE + label: _rgba(label, 0.85) for label in CLASSES}
         self.marks = self._raster(
             Labels,
-            "Hatching and selection",
+            "Outlines and hatching",
             self._render_marks,
+            _LINE_PX,
             colormap=_colormap(colours),
             opacity=1,
+            visible=False,
         )
+        self.isolate(None)
         self._uncertainty: Image | None = None
         self._lines: Vectors | None = None
 
@@ -96,8 +107,9 @@ class Overlay:
         """Whether napari has read any of these. It keeps them until the view leaves that area."""
         for layer in (self.classes, self.marks):
             first, last = layer.corner_pixels
-            step = 2**layer.data_level / PIXELS_A_CELL
-            if not Box(*first, *last + 1).grown(1).rect(step).cells(1).clipped(cells).is_empty:
+            step = 2**layer.data_level * layer.scale[0] / self.review.grid.cell_um
+            read = Box(*first, *last + 1).grown(2).rect(step).cells(1).grown(drawing.REACH)
+            if not read.clipped(cells).is_empty:
                 return True
         return False
 
@@ -126,16 +138,33 @@ class Overlay:
             self._similar, self._hatches = similar, hatches
             self.refresh_marks()
 
-    def set_style(self, opacity: float, outlines: bool) -> None:
-        self.classes.opacity = 1 if outlines else opacity
-        if self.classes.contour != 2 * outlines:
-            self.classes.contour = 2 * outlines
+    def set_style(self, opacity: float, only_outlines: bool) -> None:
+        self._opacity = opacity
+        if only_outlines != self._only_outlines:
+            self._only_outlines = only_outlines
+            self.refresh_marks()
+        self.fade()
+
+    def fade(self) -> None:
+        """Follow the magnification."""
+        power = drawing.magnification(view.um_per_screen_px(self.viewer))
+        opacity = 0 if self._only_outlines else round(drawing.fill_opacity(self._opacity, power), 2)
+        if opacity != self.classes.opacity:
+            self.classes.opacity = opacity
 
     def isolate(self, only: Label | None) -> None:
-        """Show one class alone, or all."""
-        if only is not self._isolated:
-            self._isolated, shown = only, [only] if only else CLASSES
+        """Show one class alone, or all but non-tumour, where a veil would hide missed carcinoma."""
+        shown = [only] if only else [label for label in CLASSES if label is not Label.NON_TUMOUR]
+        if shown != self._shown:
+            self._shown = shown
             self.classes.colormap = _colormap({label.value: _rgba(label, 1) for label in shown})
+            self.refresh_marks()
+
+    def show_pins(self, pins: Sequence[Sequence[Point]]) -> None:
+        """Each is one point, or the two ends of a ruler's line."""
+        if pins != self._pins and (pins or self._pins):
+            self._pins = pins
+            self.refresh_marks()
 
     def show_uncertainty(self, closeness: Bytes | None) -> None:
         self._closeness = np.zeros((1, 1), np.uint8) if closeness is None else closeness
@@ -146,7 +175,10 @@ class Overlay:
                 lambda box, step: sampled(
                     self._closeness, Box.of(self._closeness.shape), box, step
                 ),
-                colormap=Colormap([(0, 0, 0, 0), (0, 0, 0, 0.85)], name="uncertainty"),
+                1,
+                colormap=Colormap(
+                    [(0, 0, 0, 0), (0, 0, 0, drawing.MOST_OPACITY)], name="uncertainty"
+                ),
                 contrast_limits=(100, 255),
             )
         if self._uncertainty is not None:
@@ -170,7 +202,7 @@ class Overlay:
             self._lines.opacity = 1
         self._add(self._lines)
         self._lines.data = segments
-        self._lines.edge_width = 2.5 * view.um_per_screen_px(self.viewer)
+        self._lines.edge_width = 2 * view.um_per_screen_px(self.viewer)
         self._lines.visible = True
 
     def _add(self, layer: Layer) -> None:
@@ -179,48 +211,89 @@ class Overlay:
             if self.classes in self.viewer.layers:
                 self.viewer.layers.selection.active = self.classes
 
-    def _raster(self, kind: type[Layer], name: str, render: Any, **options: Any) -> Any:
+    def _raster(
+        self, kind: type[Layer], name: str, render: Any, pixels_a_cell: int, **options: Any
+    ) -> Any:
         grid = self.review.grid
-        data = levels(grid.shape, render)
-        options |= view.placement(grid.cell_um / PIXELS_A_CELL)
+        data = levels(grid.shape, render, pixels_a_cell)
+        options |= view.placement(grid.cell_um / pixels_a_cell)
         return kind(data, name=name, multiscale=True, **options)
 
     def _render_classes(self, box: Box, step: float) -> Bytes:
-        labels = sampled(self.review.cells, self.review.grid.box, box, step) & LABEL_BITS
+        under = box.rect(step).cells(1).grown(drawing.REACH) if step < 1 else box
+        labels = sampled(self.review.cells, self.review.grid.box, under, max(step, 1)) & LABEL_BITS
         if self._selection and (proposal := self._selection.proposal):
-            proposed = sampled(proposal.labels, proposal.patch.box, box, step)
+            proposed = sampled(proposal.labels, proposal.patch.box, under, max(step, 1))
             np.copyto(labels, proposed, where=proposed > 0)
-        return labels
+        return sampled(labels, under, box, step, smooth=True) if step < 1 else labels
 
     def _render_marks(self, box: Box, step: float) -> Bytes:
-        wider = box.grown(1)  # So that the edge of the view is not taken for an outline.
-        states = sampled(self.review.cells, self.review.grid.box, wider, step) & STATE_BITS
-        stripes = _stripes(wider)
-        marks = np.asarray(cv2.LUT(states, self._hatches), np.uint8)
-        marks *= stripes < 2 + 4 * (marks == _UNREAD).view(np.uint8)
-        marks[_outline(states >= State.DRAWN)] = _CORRECTED
-        if self._similar:
-            edge = _outline(sampled_patch(self._similar.patch, wider, step), 2)
-            marks[edge] = np.where(stripes[edge] < _HATCH_PX // 2, _LIGHT, self._similar.label)
-        if self.stroke:
-            patch, label = self.stroke
-            marks[sampled_patch(patch, wider, step)] = label or _ERASING
-        if self._selection:
-            edge = _outline(sampled_patch(self._selection.patch, wider, step), 2)
-            marks[edge] = np.where(stripes[edge] < _HATCH_PX // 2, _DARK, _LIGHT)
-        return marks[1:-1, 1:-1]
+        """napari shows a pixel of this as half a pixel of the screen, or up to a whole one."""
+        wider = box.grown(2)  # So that the edge of the view is not taken for an outline.
+        marks = self._render_standing(wider, step)
+        if step < 1 or self._only_outlines:  # From afar, outlines would cover the small regions.
+            labels, values = self._render_classes(wider, step), np.zeros(256, np.uint8)
+            values[[*self._shown]] = np.add(self._shown, _OUTLINE)
+            rims = np.asarray(cv2.LUT(labels, values), np.uint8) * drawing.edges(labels)
+            np.maximum(marks, rims, out=marks)
+        if similar := self._similar:
+            _dash(marks, sampled_patch(similar.patch, wider, step), wider, _LIGHT, similar.label)
+        if stroke := self.stroke:
+            np.copyto(
+                marks,
+                np.uint8(stroke[1] or _ERASING),
+                where=sampled_patch(stroke[0], wider, step).view(bool),
+            )
+        if selection := self._selection:
+            _dash(marks, sampled_patch(selection.patch, wider, step), wider, _DARK, _LIGHT)
+        um = step * self.review.grid.cell_um
+        for points in self._pins:
+            _draw_pin(marks, np.divide(points, um) - (wider.left, wider.top))
+        return marks[2:-2, 2:-2]
+
+    def _render_standing(self, box: Box, step: float) -> Bytes:
+        """Hatching on what is unfinished, and a line around what a person has corrected."""
+        under = box.rect(step).cells(1).grown(drawing.REACH) if step < 1 else box
+        states = sampled(self.review.cells, self.review.grid.box, under, max(step, 1)) & STATE_BITS
+
+        def fitted(values: Bytes, smooth: bool) -> Bytes:
+            return sampled(values, under, box, step, smooth=smooth) if step < 1 else values
+
+        marks = np.zeros(box.shape, np.uint8)
+        if (hatches := np.asarray(cv2.LUT(states, self._hatches), np.uint8)).any():
+            hatches = fitted(hatches, False)
+            stripes = _stripes(box, _HATCH_PX if step > 1 / 4 else _CLOSE_HATCH_PX)
+            marks = hatches * (stripes < 2 + 4 * (hatches == _UNREAD).view(np.uint8))
+        if (corrected := (states >= State.DRAWN).view(np.uint8)).any():
+            # Close up, it lies just inside the outline of the class.
+            rim = _rim(fitted(corrected, True), 3 if step < 1 else 1)
+            np.maximum(marks, rim * np.uint8(_CORRECTED), out=marks)
+        return marks
 
 
-def _stripes(box: Box) -> Bytes:
-    """Diagonal bands that count up to `_HATCH_PX`. They keep their width on screen, nearly."""
-    ramp = (np.arange(sum(box.shape)) + box.top + box.left) % _HATCH_PX
+def _stripes(box: Box, period: int) -> Bytes:
+    """Diagonal bands that count up to `period`. They keep their width on screen, nearly."""
+    ramp = (np.arange(sum(box.shape)) + box.top + box.left) % period
     windows = np.lib.stride_tricks.sliding_window_view(ramp.astype(np.uint8), box.shape[1])
     return windows[: box.shape[0]]
 
 
-def _outline(mask: np.ndarray, width: int = 1) -> np.ndarray:
-    inner = cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8), iterations=width)
-    return np.asarray(mask & (inner == 0))
+def _rim(inside: Bytes, width: int) -> Mask:
+    return np.asarray(inside > cv2.erode(inside, np.ones((2 * width + 1,) * 2, np.uint8)))
+
+
+def _dash(marks: Bytes, inside: Bytes, box: Box, one: int, other: int) -> None:
+    rim = _rim(inside, 2)
+    marks[rim] = np.where(_stripes(box, _HATCH_PX)[rim] < _HATCH_PX // 2, one, other)
+
+
+def _draw_pin(marks: Bytes, points: np.ndarray) -> None:
+    ends = [(round(x), round(y)) for x, y in points.tolist()]
+    for value, width in ((_LIGHT, 4), (_DARK, 2)):
+        if len(ends) == 2:
+            cv2.line(marks, ends[0], ends[1], value, width)
+        for end in ends:
+            cv2.circle(marks, end, 10 // len(ends), value, width)
 
 
 def _rgba(label: Label, alpha: float) -> tuple[float, ...]:

@@ -9,11 +9,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from napari.components.overlays import BrushCircleOverlay
 from psygnal import Signal
 from superqt.utils import qthrottled
 
-from napari_lacpattern.app.commands import cases, editing, evidence
+from napari_lacpattern.app.commands import editing, evidence, marking
+from napari_lacpattern.app.state import State
 from napari_lacpattern.geometry import Point
+from napari_lacpattern.review import pins
 from napari_lacpattern.ui import view
 from napari_lacpattern.ui.layers import Layers
 
@@ -29,6 +32,7 @@ class Tool(Enum):
     POLYGON = "Polygon"
     ERASER = "Eraser"
     RULER = "Ruler"
+    PIN = "Pin"
 
 
 class Tools:
@@ -42,6 +46,7 @@ class Tools:
         self.brush_px = 40
         """Its width on the screen, at any zoom."""
         self._panning = False
+        self._pointer_px: Point | None = None
         self._outline: list[Point] = []
         self._napari_double_clicks = list(self._viewer.mouse_double_click_callbacks)
         self._viewer.mouse_drag_callbacks.append(self._on_drag)
@@ -49,7 +54,7 @@ class Tools:
         # napari resets the cursor and panning whenever another layer becomes active.
         self._viewer.layers.selection.events.active.connect(self._apply, position="last")
         self._link.watch(self._on_slide, "review")
-        self._build_brush_circle()
+        layers.moved.connect(self._on_view_moved)
 
     def use(self, tool: Tool) -> None:
         self.tool = tool
@@ -94,13 +99,18 @@ class Tools:
     def _draws(self) -> bool:
         return self.tool is not Tool.SELECT and not self._panning and bool(self._layers.overlay)
 
-    def _on_slide(self, state: object) -> None:
+    def _on_slide(self, state: State) -> None:
+        if state.review:
+            self._build_brush_circle()
         self._hover.cancel()
         self.cancel()
         self._apply()
 
     def _build_brush_circle(self) -> None:
         """napari does so when the circle is first shown, which would stall the first stroke."""
+        for overlay in self._viewer.canvas.overlays.values():
+            if isinstance(overlay, BrushCircleOverlay):
+                overlay.box = False  # It is a dot at the centre, which stays when the circle goes.
         cursor = self._viewer.cursor
         before = cursor.style, cursor.size, cursor.scaled
         cursor.scaled, cursor.size, cursor.style = False, self.brush_px, "circle"
@@ -117,10 +127,18 @@ class Tools:
         )
 
     def _on_move(self, viewer: Any, event: Any) -> None:
+        self._pointer_px = event.pos
         if not event.is_dragging:
             self._hover(view.to_point(event.position))
             if self._outline:
                 self._draw([*self._outline, view.to_point(event.position)])
+
+    def _on_view_moved(self) -> None:
+        """A key may have moved other tissue under the pointer."""
+        if self._pointer_px is not None:
+            seen, um = view.visible_rect(self._viewer), view.um_per_screen_px(self._viewer)
+            x, y = self._pointer_px
+            self._hover((seen.left + float(x) * um, seen.top + float(y) * um))
 
     def _on_double_click(self, viewer: Any, event: Any) -> None:
         self.close_outline()
@@ -132,22 +150,31 @@ class Tools:
         if self._draws and event.button != 1:
             yield from self._pan(event)
         elif self._draws:
-            if self.tool is not Tool.RULER:
-                self._layers.show_map(True)
-            gestures = {Tool.BRUSH: self._brush, Tool.ERASER: self._brush, Tool.RULER: self._ruler}
+            self._layers.show_map(True)
+            gestures = {
+                Tool.BRUSH: self._brush,
+                Tool.ERASER: self._brush,
+                Tool.RULER: self._ruler,
+                Tool.PIN: self._click,
+            }
             yield from gestures.get(self.tool, self._trace)(event)
         elif event.button == 1 and not self._panning:
             yield from self._click(event)
 
     def _click(self, event: Any) -> Iterator[None]:
         start, point = np.array(event.pos), view.to_point(event.position)
+        review = self._link.state.review
         yield
         while event.type == "mouse_move":
             if math.dist(start, event.pos) > _CLICK_PX:
                 return
             yield
-        if math.dist(start, event.pos) <= _CLICK_PX:
+        if math.dist(start, event.pos) > _CLICK_PX:
+            return
+        if self.tool is not Tool.PIN:
             self._link.send(editing.select_region, point)
+        elif review:
+            self._link.send(marking.pin, review, point)
 
     def _pan(self, event: Any) -> Iterator[None]:
         camera = self._viewer.scene.camera
@@ -155,7 +182,7 @@ class Tools:
         yield
         while event.type == "mouse_move":
             x, y = centre - (event.pos - start) * view.um_per_screen_px(self._viewer)
-            camera.center = (0, *view.to_position((x, y)))
+            view.centre_on(self._viewer, (x, y))
             yield
 
     def _path(self, event: Any, points: list[Point]) -> Iterator[None]:
@@ -199,14 +226,15 @@ class Tools:
             self.close_outline()
 
     def _ruler(self, event: Any) -> Iterator[None]:
-        points: list[Point] = []
+        review, points = self._link.state.review, list[Point]()
         for _ in self._path(event, points):
             self._draw([points[0], points[-1]])
-            self.measuring.emit(f"{math.dist(points[0], points[-1]) / 1000:.1f} mm")
+            self.measuring.emit(pins.length(points[0], points[-1]))
             yield
-        self._draw([points[0], points[-1]])
-        if mm := round(math.dist(points[0], points[-1]) / 1000, 1):
-            self._link.send(cases.measure, points[0], points[-1], mm)
+        self._draw([])
+        start, end = points[0], points[-1]
+        if review and math.dist(start, end) > _CLICK_PX * view.um_per_screen_px(self._viewer):
+            self._link.send(marking.measure, review, start, end)
 
     def _draw(self, points: list[Point]) -> None:
         if self._layers.overlay:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import napari
-import numpy as np
-from napari.layers import Labels
-from qtpy.QtWidgets import QDockWidget
+from qtpy.QtWidgets import QDockWidget, QOpenGLWidget
 
 from napari_lacpattern.app.commands import cases, models
 from napari_lacpattern.models.model import Model, source_of
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from napari_lacpattern.ui.widgets.dock import ReviewDock
 
 PLUGIN = "napari-lacpattern"
+_PICTURE_S = 5  # A slide that does not open is never drawn.
 
 
 def open_dock(viewer: napari.Viewer) -> ReviewDock:
@@ -34,10 +35,43 @@ def open_dock(viewer: napari.Viewer) -> ReviewDock:
 def favour_the_window() -> None:
     """Tune the interpreter against stalls. It affects the whole process, so a plugin may not."""
     sys.setswitchinterval(0.001)  # Each Qt call may wait this long for a background thread.
-    Labels(np.zeros((1, 1), np.uint8))  # The first one imports pandas, which is then frozen too.
+    import_module("pandas")  # The first labels layer would, on the UI thread.
     gc.freeze()  # Each full collection would walk all of napari.
     young, middle, old = gc.get_threshold()
     gc.set_threshold(young, middle, 100 * old)  # napari makes one anyway when a slide is closed.
+    gc.enable()
+
+
+def run(slides: Sequence[Path], workspace: Workspace, model: str | None, device: str) -> None:
+    """Be the whole program. All that only the map needs waits until the picture is on screen."""
+    viewer, is_drawn = _new_viewer(), threading.Event()
+    bench = Workbench.of(viewer, workspace)
+    bench.link.app.may_show_maps.clear()
+    window = view(slides, model=model, device=device, viewer=viewer).main_window
+    window.showMaximized()
+
+    def on_frame() -> None:
+        if not slides or (viewer.layers and viewer.layers[0].loaded):
+            is_drawn.set()
+
+    def get_ready() -> None:
+        is_drawn.wait(_PICTURE_S)
+        try:
+            favour_the_window()
+        finally:
+            bench.link.app.may_show_maps.set()
+
+    for canvas in window.findChildren(QOpenGLWidget):
+        canvas.frameSwapped.connect(on_frame)
+    threading.Thread(target=get_ready).start()
+    napari.run()
+    is_drawn.set()
+    bench.close()
+
+
+def _new_viewer() -> napari.Viewer:
+    """Its welcome screen has tips about things that a slide does not have."""
+    return napari.Viewer(title="Lung growth patterns", show_welcome_screen=False)
 
 
 def view(
@@ -49,7 +83,7 @@ def view(
     viewer: napari.Viewer | None = None,
 ) -> ReviewDock:
     """Show `slides` as one case. In a script, call `napari.run()` to keep the window open."""
-    viewer = viewer or napari.Viewer(title="Lung growth patterns")
+    viewer = viewer or _new_viewer()
     link = Workbench.of(viewer, workspace).link
     link.send(models.use_device, device)
     dock = open_dock(viewer)

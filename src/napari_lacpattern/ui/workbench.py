@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 _PLATFORM_KEYS = {
     "Control+Z": KeyBinding.from_int(KeyMod.CtrlCmd | KeyCode.KeyZ),
     "Control+Shift+Z": KeyBinding.from_int(KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ),
+    **{
+        f"Control+{n}": KeyBinding.from_int(KeyMod.CtrlCmd | KeyCode[f"Digit{n}"]) for n in range(6)
+    },
 }
 
 

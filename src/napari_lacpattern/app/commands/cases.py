@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,11 +16,11 @@ from napari_lacpattern.app.jobs import Job, Scope
 from napari_lacpattern.app.owner import App
 from napari_lacpattern.app.state import Answers, Form, Question, Taught
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.geometry import Point, Rect
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report import signing
 from napari_lacpattern.report.case import Case, Member, members_at
 from napari_lacpattern.review.review import Review
+from napari_lacpattern.review.seen import Seen, Standpoint
 from napari_lacpattern.slide.pixel_size import PixelSizeError
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.tcga import fetch_tcga_slide
@@ -120,15 +121,27 @@ def show(app: App, member: Member, then: Callable[[], Any] = lambda: None) -> No
     app.set(member=member)
     start = partial(app.jobs.start, scope=Scope.SLIDE)
 
-    def on_slide(slide: Slide) -> None:
-        app.set(slide=slide)
+    def read(progress: Progress) -> tuple[Slide, Standpoint | None]:
+        slide = member.open_slide(app.workspace)
+        with contextlib.suppress(PixelSizeError):  # It is asked for once the picture shows.
+            return slide, Seen(app.workspace, slide).standpoint
+        return slide, None
+
+    def on_slide(found: tuple[Slide, Standpoint | None]) -> None:
+        slide, left_at = found
+        app.set(slide=slide, standpoint=left_at)
         if review := app.reviews.open.get(member.key):
             on_review(review)
         else:
-            start("Finding the tissue", lambda _: Review(app.workspace, slide), on_review, failed)
+            start("Finding the tissue", lambda _: review_of(slide), on_review, failed)
 
-    def on_review(read: Review) -> None:
-        if (review := app.reviews.adopt(member, read)) is None:
+    def review_of(slide: Slide) -> Review:
+        review = Review(app.workspace, slide)
+        app.may_show_maps.wait()
+        return review
+
+    def on_review(found: Review) -> None:
+        if (review := app.reviews.adopt(member, found)) is None:
             return show(app, member, then)
         app.set(review=review)
         if (wanted := app.wanted_model) is not None:
@@ -146,15 +159,18 @@ def show(app: App, member: Member, then: Callable[[], Any] = lambda: None) -> No
         else:
             app.complain(error)
 
-    start("Opening", lambda _: member.open_slide(app.workspace), on_slide, failed)
+    start("Opening", read, on_slide, failed)
 
 
 def close_slide(app: App) -> None:
     """The file is left for the last thread that reads it to close."""
     app.jobs.leave(Scope.SLIDE)
+    app.save_looking()
     app.visited, app.analyser.view = [], None
     cleared = "member slide review needs_pixel_size selection similar isolated uncertainty message"
-    app.set(**dict.fromkeys(cleared.split()), pointer="", shows_map=True)
+    app.set(
+        **dict.fromkeys([*cleared.split(), "overview", "standpoint"]), pointer="", shows_map=True
+    )
 
 
 def step(app: App, by: int) -> None:
@@ -162,11 +178,6 @@ def step(app: App, by: int) -> None:
     if len(keys) > 1:
         here = keys.index(member.key) if member and member.key in keys else -by
         show(app, app.case.members[(here + by) % len(keys)])
-
-
-def look_at(app: App, review: Review, view: Rect) -> None:
-    if review is app.state.review:
-        app.analyser.view = view
 
 
 def set_pixel_size(app: App, mpp: str) -> None:
@@ -229,11 +240,6 @@ def rename(app: App, name: str) -> None:
 def state(app: App, /, **findings: Any) -> None:
     if app.case.findings.updated(**findings) != app.case.findings:
         app.case.state(**findings)
-
-
-def measure(app: App, start: Point, end: Point, mm: float) -> None:
-    keep = partial(app.case.measure_invasive, app.review.slide, start, end)
-    app.say(f"{mm} mm", {"Use as invasive size": keep})
 
 
 def repair(app: App) -> None:

@@ -158,7 +158,7 @@ def correct(
     if deselect:
         select(app, None)
     result = gesture()
-    if result:
+    if result and not (isinstance(result, Edit) and result.target == "pins"):
         app.case.keep()
         is_lesson = isinstance(result, Edit) and result.target == "model"
         app.is_corrected, app.last_painted = not is_lesson, painted

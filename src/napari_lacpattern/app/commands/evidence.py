@@ -22,7 +22,6 @@ _STANDINGS = {
     State.GLASS: "Glass",
     State.WAITING: "Not analysed",
     State.UNREAD: "Could not be read",
-    State.PROVISIONAL: "Provisional",
 }
 _SEARCHING, _UNCERTAINTY = "searching", "uncertainty"
 
@@ -48,8 +47,12 @@ def hover(app: App, point: Point) -> None:
         standing = f"{label.title}, {BY_A_PERSON[state]}"
     elif top and label is Label.NON_TUMOUR and top[0][0] is not label:
         standing = "Too small to count"
+    elif state == State.PROVISIONAL:
+        standing = f"{label.title}, provisional"
     votes = ", ".join(f"{label.text} {share:.0%}" for label, share in top if share >= 0.005)
-    return app.set(pointer=". ".join(filter(None, [standing, votes and f"Model: {votes}"])))
+    place = f"x {point[0] / 1000:.2f} mm, y {point[1] / 1000:.2f} mm"
+    parts = [place, standing or label.title, votes and f"Model: {votes}"]
+    return app.set(pointer="  ·  ".join(filter(None, parts)))
 
 
 def next_focus(app: App, label: Label) -> None:

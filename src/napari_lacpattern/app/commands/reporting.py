@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from napari_lacpattern.app.commands import cases
 from napari_lacpattern.app.commands.files import write
 from napari_lacpattern.app.jobs import Scope
 from napari_lacpattern.app.owner import App
@@ -17,7 +18,7 @@ from napari_lacpattern.progress import Progress
 from napari_lacpattern.report import signing, wording
 from napari_lacpattern.report.document import compile_document
 from napari_lacpattern.report.exports import EXPORTS, export_for, write_report
-from napari_lacpattern.report.exports.text import as_text
+from napari_lacpattern.report.exports.text import as_findings
 from napari_lacpattern.report.report import Report
 
 _SIGNER = "signer"
@@ -25,8 +26,8 @@ _SIGNER = "signer"
 
 def copy_text(app: App, signed: Report | None = None) -> None:
     def put() -> None:
-        app.set(copied=Copied(as_text(signed or app.state.report)))
-        app.say("The report is on the clipboard.")
+        app.set(copied=Copied(as_findings(signed or app.state.report)))
+        app.say("The findings are on the clipboard.")
 
     app.set(copied=Copied(""))  # Meanwhile, another case's report must not be pasted.
     _when_final(app, signed, put)
@@ -61,14 +62,26 @@ def export(app: App, path: Path, signed: Report | None = None) -> None:
     _when_final(app, signed, start)
 
 
-def ask_to_sign(app: App) -> None:
+def ask_to_sign(app: App, *, unopened_too: bool = False) -> None:
     seen = app.state.report
     if unsettled := signing.obstacles(seen):
         raise UserError(f"Before signing: {unsettled[0]}")
+    included = [member for member in app.case.members if member.included]
+    unopened = [m for m in included if app.reviews.summary(m).measures.seen is None]
+    if unopened and not unopened_too:
+        names = ", ".join(member.path.name for member in unopened[:5]) + "…" * (len(unopened) > 5)
+        answers = {
+            "Open it": partial(cases.show, app, unopened[0]),
+            "Sign anyway…": partial(ask_to_sign, app, unopened_too=True),
+            "Cancel": None,
+        }
+        app.say(f"You have never opened {names}.", answers)
+        return
     questions = [Question("Your name", app.workspace.setting(_SIGNER) or "")]
     questions += [Question("Reason for the amendment")] * bool(app.state.signed)
     facts = wording.headline(seen) | wording.specimen(seen) | {"Patterns": wording.patterns(seen)}
     words = "\n".join([seen.case, "", *(f"{name}: {value}" for name, value in facts.items()), ""])
+    words += f"{wording.seen(seen)}\n"
     app.set(form=Form("Sign the report", partial(sign, app, seen), words, questions, "Sign"))
 
 

@@ -28,7 +28,8 @@ _HINTS = {
     Tool.BRUSH: "Paint with the marked class. The , and . keys size the brush." + _PAN,
     Tool.POLYGON: "Draw around an area, or click its corners and double-click." + _PAN,
     Tool.ERASER: "Wipe corrections away, so that the model's map shows again." + _PAN,
-    Tool.RULER: "Drag across the invasive part to measure it." + _PAN,
+    Tool.RULER: "Drag to measure. The line is kept, and listed on the Case tab." + _PAN,
+    Tool.PIN: "Click to leave a pin with a note." + _PAN,
 }
 
 

@@ -1,4 +1,4 @@
-"""The Case tab: the slides of one tumour."""
+"""The Case tab: the slides of one tumour, and their pins."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from napari_lacpattern.report import wording
 from napari_lacpattern.report.case import MAX_NAME
 from napari_lacpattern.ui.widgets import dialogs
 from napari_lacpattern.ui.widgets.parts import Panel, column, icon, row, text
+from napari_lacpattern.ui.widgets.pins import PinList
 from napari_lacpattern.ui.workbench import Workbench
 
 
@@ -35,6 +36,7 @@ class CasePanel(Panel):
         self.slides.itemClicked.connect(self._on_click)
         self._pictures: dict[int, Image.Image | None] = {}
         self.relink = self.button("Find its file…", self._relink, "For a slide that has moved")
+        self.pins = PinList(bench)
         self.setLayout(
             column(
                 row(QLabel("Name"), self.name, self.command("Other cases…", cases.choose_case)),
@@ -48,6 +50,7 @@ class CasePanel(Panel):
                         "Remove", cases.remove, "Take the slide out; its corrections stay"
                     ),
                 ),
+                self.pins,
             )
         )
         self.watch(self._show, "report", "summaries", "member", "slide", "jobs", when_visible=True)

@@ -82,6 +82,7 @@ def _ask(parent: QWidget, form: Form) -> list[Any] | None:
     layout = column(text(form.words), container.native, buttons)
     layout.setContentsMargins(12, 12, 12, 12)
     dialog.setLayout(layout)
+    container[0].native.setFocus()
     is_accepted = dialog.exec()
     pairs = zip(form.questions, container, strict=True)
     answers = [q.choices[field.value] if q.choices else field.value for q, field in pairs]
@@ -91,6 +92,8 @@ def _ask(parent: QWidget, form: Form) -> list[Any] | None:
 
 def _field(question: Question) -> Widget:
     label = f"<span>{html.escape(question.label)}</span>"
-    if question.choices:
-        return ComboBox(label=label, choices=list(question.choices))
-    return LineEdit(label=label, value=question.default)
+    if choices := list(question.choices or ()):
+        return ComboBox(label=label, choices=choices, value=question.default or choices[0])
+    field = LineEdit(label=label, value=question.default)
+    field.native.setMaxLength(question.most)
+    return field

@@ -7,7 +7,15 @@ from typing import Any
 
 import napari
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
-from qtpy.QtWidgets import QComboBox, QFrame, QMessageBox, QScrollArea, QTabWidget, QWidget
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QMainWindow,
+    QMessageBox,
+    QScrollArea,
+    QTabWidget,
+    QWidget,
+)
 
 from napari_lacpattern.app.commands import cases
 from napari_lacpattern.app.state import Form, State
@@ -21,6 +29,7 @@ from napari_lacpattern.ui.widgets.header import HeaderPanel
 from napari_lacpattern.ui.widgets.models import ModelOffer
 from napari_lacpattern.ui.widgets.parts import column
 from napari_lacpattern.ui.widgets.result import ResultPanel
+from napari_lacpattern.ui.widgets.stage import Stage
 from napari_lacpattern.ui.widgets.training import TrainingPanel
 from napari_lacpattern.ui.workbench import Workbench
 
@@ -90,8 +99,9 @@ class ReviewDock(QWidget):
 
     def showEvent(self, event: object) -> None:  # noqa: N802
         window = self.main_window
-        if window.inherits("QMainWindow") and not window.findChild(_WindowGuard):
+        if isinstance(window, QMainWindow) and not window.findChild(_WindowGuard):
             _WindowGuard(window, self.bench)
+            Stage(window, self.bench)
 
     def hideEvent(self, event: object) -> None:  # noqa: N802
         """With the dock gone, nothing would show that a click paints."""

@@ -1,9 +1,9 @@
-"""The pathologist's last word: final percentages, the specimen, and sizes."""
+"""The pathologist's last word: final percentages, the specimen, sizes and other findings."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit
 from qtpy.QtCore import Qt, Signal
@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel
 from napari_lacpattern.app.commands import cases
 from napari_lacpattern.classes import PATTERNS
 from napari_lacpattern.report import wording
+from napari_lacpattern.report.findings import MAX_COMMENT, MAX_SITE, STATED, Margins, Presence
 from napari_lacpattern.report.report import Report
 from napari_lacpattern.report.rules import STEP
 from napari_lacpattern.ui.widgets.parts import Panel, column, text
@@ -59,6 +60,15 @@ class FindingsForm(Panel):
                 label="Invasive size, mm", tooltip="Type it, or use the Ruler"
             ),
         }
+        for name, title in STATED.items():
+            if most := {"site": MAX_SITE, "comment": MAX_COMMENT}.get(name):
+                self.fields[name] = LineEdit(label=title)
+                self.fields[name].native.setMaxLength(most)
+                self.fields[name].native.setPlaceholderText("Not stated")
+            else:
+                answers = get_args(Margins if name == "margins" else Presence)
+                choices = [("Not stated", ""), *((each.capitalize(), each) for each in answers)]
+                self.fields[name] = ComboBox(label=title, choices=choices)
         for name, field in self.fields.items():
             signal = field.native.editingFinished if isinstance(field, LineEdit) else field.changed
             signal.connect(partial(self._save, name))

@@ -3,24 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
+from napari.resources import get_colorized_svg, get_icon_path
 from PIL import Image
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor, QIcon, QImage, QPixmap
+from qtpy.QtCore import QEvent, Qt
+from qtpy.QtGui import QColor, QIcon, QImage, QPalette, QPixmap
 from qtpy.QtWidgets import QBoxLayout, QLabel, QLayout, QPushButton, QSizePolicy, QWidget
 
 from napari_lacpattern.app.owner import App
 from napari_lacpattern.app.state import State
 from napari_lacpattern.classes import Label
-from napari_lacpattern.ui.actions import USUAL_KEYS
+from napari_lacpattern.ui.tools import Tool
 from napari_lacpattern.ui.workbench import Workbench
+
+_RESTYLED = QEvent.Type.Polish, QEvent.Type.PaletteChange
+_ICONS = {
+    Tool.SELECT: "select",
+    Tool.LASSO: "polygon_lasso",
+    Tool.BRUSH: "paint",
+    Tool.POLYGON: "polygon",
+    Tool.ERASER: "erase",
+    Tool.RULER: "line",
+    Tool.PIN: "add",
+    "undo": "long_left_arrow",
+    "redo": "long_right_arrow",
+    "fit": "home",
+    "overview": "pop_out",
+    "unseen": "right_arrow",
+    "hide": "visibility_off",
+    "outlines": "ellipse",
+    "uncertainty": "help",
+    "picture": "new_image",
+}
 
 
 class Panel(QWidget):
-    def __init__(self, bench: Workbench) -> None:
-        super().__init__()
+    def __init__(self, bench: Workbench, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
         self.bench, self.send = bench, bench.link.send
         self._on_showing: list[Callable[[State], Any]] = []
 
@@ -52,17 +73,36 @@ class Panel(QWidget):
     def command(self, title: str, command: Callable[[App], Any], tip: str = "") -> QPushButton:
         return self.button(title, partial(self.send, command), tip)
 
-    def action(self, name: object) -> QPushButton:
-        """The button of one of the workbench's actions, which shows its key."""
+    def action(self, name: object, *, titled: bool = True) -> QPushButton:
+        """The button of one of the workbench's actions. It shows its icon, or else its key."""
         key, title, tip, run = self.bench.actions[name]
-        if key in USUAL_KEYS:
-            return self.button(title, run, f"{tip} ({key})")
-        return self.button(f"{title} ({short_key(key)})", run, tip)
+        shown = (
+            title if name in _ICONS or len(key) > len("Shift+X") else f"{title} ({short_key(key)})"
+        )
+        button = self.button(shown * titled, run, f"{tip} ({short_key(key)})")
+        if name in _ICONS:
+            button.setProperty("drawing", _ICONS[name])
+        return button
 
 
 class _Button(QPushButton):
     def nextCheckState(self) -> None:  # noqa: N802
         """It is checked by the state, and not by the click that asks for that."""
+
+    def event(self, event: Any) -> bool:
+        """Its icon is one of napari's, in the colour that the theme gives its text."""
+        is_handled = super().event(event)
+        if event.type() in _RESTYLED and (name := self.property("drawing")):
+            colour = self.palette().color(QPalette.ColorGroup.Active, QPalette.ColorRole.ButtonText)
+            self.setIcon(_drawing(name, colour.name()))
+        return is_handled
+
+
+@cache
+def _drawing(name: str, colour: str) -> QIcon:
+    picture = QPixmap()
+    picture.loadFromData(get_colorized_svg(get_icon_path(name), colour).encode())
+    return QIcon(picture)
 
 
 def checkable(button: QPushButton) -> QPushButton:
@@ -85,16 +125,26 @@ def text(words: str = "", *, bold: bool = False) -> QLabel:
     return label
 
 
+def heading(words: str) -> QLabel:
+    label = QLabel(words)
+    label.setStyleSheet("color: #85898f; font-weight: bold")
+    return label
+
+
 def swatch(label: Label) -> QIcon:
-    pixmap = QPixmap(14, 14)
-    pixmap.fill(QColor(label.colour))
-    return QIcon(pixmap)
+    square = QPixmap(14, 14)
+    square.fill(QColor(label.colour))
+    return QIcon(square)
+
+
+def pixmap(picture: Image.Image) -> QPixmap:
+    pixels = picture.tobytes()
+    image = QImage(pixels, *picture.size, 3 * picture.width, QImage.Format.Format_RGB888)
+    return QPixmap.fromImage(image)
 
 
 def icon(picture: Image.Image) -> QIcon:
-    pixels = picture.tobytes()
-    image = QImage(pixels, *picture.size, 3 * picture.width, QImage.Format.Format_RGB888)
-    return QIcon(QPixmap.fromImage(image))
+    return QIcon(pixmap(picture))
 
 
 def row(*items: QWidget | QLayout) -> QBoxLayout:

@@ -6,12 +6,19 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QListWidget
 
 from napari_lacpattern.annotations.formats import READ_SUFFIXES
-from napari_lacpattern.app.commands import files, learning, training
+from napari_lacpattern.app.commands import files, learning
+from napari_lacpattern.app.owner import App
 from napari_lacpattern.app.state import State
 from napari_lacpattern.errors import legible
 from napari_lacpattern.ui.widgets import dialogs
 from napari_lacpattern.ui.widgets.parts import Panel, column, row
 from napari_lacpattern.ui.workbench import Workbench
+
+
+def _plan_training(app: App) -> None:
+    from napari_lacpattern.app.commands import training  # The first picture need not wait for it.
+
+    training.plan(app)
 
 
 class TrainingPanel(Panel):
@@ -27,7 +34,7 @@ class TrainingPanel(Panel):
         )
         train = self.command(
             "Train a model from my reviewed slides…",
-            training.plan,
+            _plan_training,
             "Train on the corrections of every slide in the workspace, and compare with this model",
         )
         self.keep = self.command(
