@@ -12,6 +12,7 @@ import numpy as np
 
 from napari_lacpattern.classes import Label, has_patterns
 from napari_lacpattern.geometry import Bytes, Floats
+from napari_lacpattern.models.kinds.encoder import EncoderSettings
 from napari_lacpattern.models.kinds.head import Head, fit_logistic, spread_of
 from napari_lacpattern.models.kinds.likeness import Landmarks, Likeness, Looks, closeness
 from napari_lacpattern.review.adjustment import Samples, balanced
@@ -30,30 +31,37 @@ _NEARBY_UM = 210
 _LANDMARKS, _NEARBY_LANDMARKS = 160, 400
 
 
-def fit_looks(seen: Floats) -> Looks:
+def fit_looks(seen: Floats, settings: EncoderSettings) -> Looks:
     """The axes along which the tissue differs from place to place, but not from a cell to those
-    around it. Neighbours are mostly of one class, so this finds the classes' axes with no label."""
+    around it. Neighbours are mostly of one class, so this finds the classes' axes with no label.
+
+    A transformer's features also tell a cell's position in its block, which is as smooth as any
+    class. Its axes are therefore the principal components.
+    """
     from scipy.linalg import eigh
 
     mean, spread = seen[:, 0].mean(axis=0), spread_of(seen[:, 0])
     own, grain = (seen[:, 0] - mean) / spread, (seen[:, 0] - seen[:, 1]) / spread
+    if settings.is_transformer:
+        grain[:] = 0
     basis = np.random.default_rng(0).standard_normal((len(mean), _COMPONENTS), np.float32)
     for _ in range(2):  # Towards the principal components, far sooner than by solving for them.
         basis = np.linalg.qr(own.T @ (own @ basis))[0]
     total, noise = ((x.T @ x / len(x)).astype(float) for x in (own @ basis, grain @ basis))
-    noise += (noise.diagonal().mean() + 1e-6) * np.eye(len(noise))  # No axis is free of it.
+    noise += (noise.diagonal().mean() or 1) * np.eye(len(noise))  # No axis is free of it.
     ratios, axes = (found[..., -_AXES:] for found in eigh(total, noise))
-    axes *= np.sqrt(ratios.clip(0)) / (np.linalg.norm(ratios) + 1e-6)  # A mean square of 1.
+    gains = np.ones_like(ratios) if settings.is_transformer else ratios.clip(0)
+    axes *= np.sqrt(gains / (gains @ ratios + 1e-12))  # The looks have a mean square of 1.
     projection = (basis @ axes / spread[:, None]).astype(np.float32)
     return Looks(projection, np.array(_SHARES, np.float32), -mean @ projection)
 
 
-def teach(labels: Bytes, seen: Floats, tissue: Floats) -> Head:
+def teach(labels: Bytes, seen: Floats, tissue: Floats, settings: EncoderSettings) -> Head:
     """A head from examples alone. `tissue` is what is seen of any cells of the same slides.
 
     It sums their likeness, a trend along the axes of their looks, and a trend in every feature.
     """
-    classes, looks = tuple(map(Label, np.unique(labels))), fit_looks(tissue)
+    classes, looks = tuple(map(Label, np.unique(labels))), fit_looks(tissue, settings)
     points, scale = looks.of(seen), np.full(len(looks.offset), _SHARPNESS**0.5, np.float32)
     chosen, basis, to_weights = _landmarks(points * scale, _LANDMARKS)
     flat, tissue = (cells.reshape(len(cells), -1) for cells in (seen, tissue))

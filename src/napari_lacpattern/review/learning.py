@@ -164,7 +164,8 @@ def _teach(reviews: Sequence[Review], encoder: Encoder, corrected: int, progress
     taught = Examples.joined(parts)
     if len(set(taught.labels)) < 2:
         raise UserError("Paint examples of at least two classes, such as a pattern and non-tumour")
-    return kernels.teach(taught.labels, taught.seen, np.concatenate(tissue or [taught.seen]))
+    anywhere = np.concatenate(tissue or [taught.seen])
+    return kernels.teach(taught.labels, taught.seen, anywhere, encoder.settings)
 
 
 def _adjust(
@@ -198,4 +199,4 @@ def _adjust(
     samples = adjustment.Samples.joined(slides.values())
     head = adjustment.fit(samples, base.info.classes)
     head = adjustment.restrained(head, samples, overruled_mm2)
-    return kernels.with_nearby(head, slides, kernels.fit_looks(samples.seen))
+    return kernels.with_nearby(head, slides, kernels.fit_looks(samples.seen, encoder.settings))

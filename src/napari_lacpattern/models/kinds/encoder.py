@@ -58,6 +58,11 @@ class EncoderSettings(BaseModel, frozen=True, extra="forbid"):
         return self.model_dump(include=names)
 
     @property
+    def is_transformer(self) -> bool:
+        """It has learned its positions, and takes only the size that it was trained on."""
+        return "img_size" in self.arguments
+
+    @property
     def input_px(self) -> int:
         return (self.block_cells + 2 * self.margin_cells) * self.cell_px
 

@@ -49,7 +49,7 @@ class Finetune(Method):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._encoder = Encoder.pretrained(options.encoder or DEFAULT_ENCODER, options.device)
-        self._is_transformer = "img_size" in self._encoder.settings.arguments
+        self._is_transformer = self._encoder.settings.is_transformer
 
     def cropping(self, classes: Collection[Label]) -> Cropping:
         view = quick.view_for(classes, self.options, _CLOSE_UP)
@@ -84,7 +84,7 @@ class Finetune(Method):
 
 def crop_side(settings: EncoderSettings) -> int:
     """A transformer takes only the size that it was trained on."""
-    return settings.input_px if "img_size" in settings.arguments else CROP_CELLS * settings.cell_px
+    return settings.input_px if settings.is_transformer else CROP_CELLS * settings.cell_px
 
 
 def classifier(weights: Path, settings: EncoderSettings, crops: Crops) -> DenseClassifier:
