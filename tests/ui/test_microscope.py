@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -11,6 +13,7 @@ from qtpy.QtWidgets import QComboBox, QLineEdit
 
 from napari_lacpattern.app.commands import cases
 from napari_lacpattern.classes import Label
+from napari_lacpattern.review.review import Review
 from napari_lacpattern.ui import view
 
 
@@ -118,3 +121,36 @@ def test_cells_stay_readable_and_a_field_is_pinned_and_saved(app, tmp_path):
         )
     app.key("Ctrl+Z")
     assert not app.stage.flags and not pins.count()
+
+
+def test_the_command_shows_the_picture_before_the_map_and_quits_unasked(mapped):
+    code = """
+import gc, sys
+import napari
+from napari.settings import get_settings
+from qtpy.QtCore import QTimer
+from napari_lacpattern.cli import main
+
+run, counts = napari.run, []
+
+def poll():
+    counts.append(len(napari.current_viewer().layers))
+    if counts[-1] < 3:
+        return QTimer.singleShot(5, poll)
+    print(1 in counts, gc.isenabled(), get_settings().application.confirm_close_window)
+    napari.current_viewer().close()
+
+def watched():
+    print(*sorted({"scipy.ndimage", "sklearn", "torch", "napari_lacpattern.demo"} & {*sys.modules}))
+    get_settings().config_path = None
+    QTimer.singleShot(0, poll)
+    run()
+
+napari.run = watched
+sys.exit(main(["view", sys.argv[1]]))
+"""
+    command = [sys.executable, "-c", code, mapped.slide.path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+    assert done.stdout == "\nTrue True False\n"
+    with Review.open(mapped.workspace, mapped.slide.path) as review:
+        assert review.seen.standpoint

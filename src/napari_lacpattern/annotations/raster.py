@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy  # Its parts are imported when they are first used, and not as a window opens.
 import shapely
 from numpy.typing import NDArray
-from scipy import ndimage
 from shapely import MultiPolygon, Polygon
 
 from napari_lacpattern.geometry import enclosed_cells
@@ -27,7 +27,7 @@ def to_region(mask: NDArray[np.bool_], cell_px: float) -> MultiPolygon:
         return MultiPolygon()
     # Each piece of cells that share edges becomes one polygon. With the padding, the corner
     # (r, c) has pieces[r, c] to its upper left and pieces[r + 1, c + 1] to its lower right.
-    pieces, _ = ndimage.label(np.pad(mask, 1))
+    pieces, _ = scipy.ndimage.label(np.pad(mask, 1))
     rows, columns = _corners(pieces > 0)
     path, ring_ids = _follow_rings(_vertical_partners(rows, columns, pieces))
     points = np.column_stack([columns[path], rows[path]]) * float(cell_px)

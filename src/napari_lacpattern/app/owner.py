@@ -206,7 +206,9 @@ class App:
             self.set(message=dataclasses.replace(message, text=text))
         mapper, analysis = review.mapper if review else None, self.analyser.analysis
         is_loading = self.jobs.is_busy(LOADING) or self.jobs.is_busy(CHOOSING)
-        is_new = review and mapper and not (mapper.info or is_loading or review.history.edits)
+        edits = tuple(review.history.edits) if review else ()
+        is_begun = any(edit.target != "pins" for edit in edits)
+        is_new = mapper and not (mapper.info or is_loading or is_begun)
         self.set(
             members=tuple(case.members),
             unsaved=self.workspace.database.has_unsaved,
@@ -215,7 +217,7 @@ class App:
             is_teaching=bool(mapper and mapper.base_info is None),
             device=analysis.model.device if analysis else "",
             offers_models=bool(is_new) and self.workspace.setting(LAST_CHOSEN) is None,
-            edits=tuple(review.history.edits) if review else (),
+            edits=edits,
             can_undo=bool(review and review.history.next_undo),
             can_redo=bool(review and review.history.next_redo),
         )

@@ -76,9 +76,7 @@ class Panel(QWidget):
     def action(self, name: object, *, titled: bool = True) -> QPushButton:
         """The button of one of the workbench's actions. It shows its icon, or else its key."""
         key, title, tip, run = self.bench.actions[name]
-        shown = (
-            title if name in _ICONS or len(key) > len("Shift+X") else f"{title} ({short_key(key)})"
-        )
+        shown = title if name in _ICONS or "Control" in key else f"{title} ({short_key(key)})"
         button = self.button(shown * titled, run, f"{tip} ({short_key(key)})")
         if name in _ICONS:
             button.setProperty("drawing", _ICONS[name])

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QListWidget
+from qtpy.QtWidgets import QListWidget, QSizePolicy
 
 from napari_lacpattern.app.commands import marking
 from napari_lacpattern.app.state import State
@@ -25,6 +25,8 @@ class PinList(Panel):
         self.pins = QListWidget()
         self.pins.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.pins.setWordWrap(True)
+        self.pins.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.pins.setMinimumHeight(120)
         self.pins.setStyleSheet(
             "QListWidget::item:selected { background: rgba(90, 140, 220, 110) }"
         )
@@ -41,7 +43,7 @@ class PinList(Panel):
 
     def _show(self, state: State) -> None:
         rows = [
-            (member, pin, legible(f"{pin.title(each.measures.mpp or 1)}\n{each.measures.name}"))
+            (member, pin, legible(f"{pin.title(each.measures.mpp or 1)} ({each.measures.name})"))
             for member, each in zip(state.members, state.summaries, strict=True)
             for pin in each.pins
         ]
