@@ -69,10 +69,11 @@ class Stage(QObject):
 
     def _show_status(self) -> None:
         """A message hides napari's own status, which gives a layer's raw values."""
-        if self._bench.layers.is_ours_active:
-            self._status.showMessage(self._bench.link.state.pointer or " ")
-        else:
-            self._status.clearMessage()
+        words = (self._bench.link.state.pointer or " ") * self._bench.layers.is_ours_active
+        if words != self._status.currentMessage():
+            self._status.setUpdatesEnabled(False)  # Or it would repaint the window there and then.
+            self._status.showMessage(words)
+            self._status.setUpdatesEnabled(True)
 
     def _show_flags(self, state: State) -> None:
         review, member, summary = state.review, state.member, state.summary
