@@ -25,13 +25,13 @@ def annotated(run, tmp_path):
     return slide
 
 
-def test_the_demo_finds_each_share_within_five_points(run, tmp_path):
+def test_the_demo_finds_each_share_within_one_point(run, tmp_path):
     out = tmp_path / "demo"
     assert "synthetic" in run("demo", "--headless", "--out", out).out
     report, truth = json.loads((out / "report.json").read_text()), draw_slide(2).areas_mm2
     for label in PATTERNS:
         share = 100 * truth[label] / sum(truth[pattern] for pattern in PATTERNS)
-        assert report["measured_percent"][label.text] == pytest.approx(share, abs=5)
+        assert report["measured_percent"][label.text] == pytest.approx(share, abs=1)
     assert "SYNTHETIC" in (out / "report.txt").read_text() and (out / "map.png").exists()
     real = samples.block_slide(tmp_path / "real.svs")
     run("predict", real, "--model", out / "demo-model", fails="only for drawn slides")

@@ -154,7 +154,7 @@ class Reviews:
     def _measure(self, key: str, review: Review) -> None:
         before = self._summaries.get(key)
         picture = before.thumbnail if before else None
-        measures = measure(review, with_model_areas=False)
+        measures = measure(review, with_model_areas=False, with_outlook=True)
         by_label = review.totals.counts[State.DRAWN :].reshape(-1, 16).sum(axis=0)
         corrected = tuple(label for label in CLASSES if by_label[label])
         self._summaries[key] = Summary(

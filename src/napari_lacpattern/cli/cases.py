@@ -7,6 +7,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
+from napari_lacpattern.app import lessons
 from napari_lacpattern.cli.console import complain, print_json, print_table, printable
 from napari_lacpattern.cli.findings import stated
 from napari_lacpattern.cli.inputs import named_slides
@@ -153,6 +154,7 @@ def _change_slides(case: Case, arguments: Namespace) -> None:
         for path in named_slides(workspace, arguments.add, arguments.mpp):
             workspace.open_slide(path).close()
         case.add(arguments.add)
+        lessons.pass_on(case, {})
     elif arguments.mpp:
         named_slides(workspace, [member.path for member in case.members], arguments.mpp)
     removed, included, excluded = (

@@ -11,7 +11,7 @@ from napari_lacpattern.classes import ClassName
 from napari_lacpattern.files import readable_up_to
 
 CARD = "card.json"
-FORMAT = 1
+FORMAT = 2
 
 Outlines = Literal["territory", "structures", "cells", "unknown"]
 """Whether labels take in a pattern's stroma and spaces, follow its glands and papillae, or follow

@@ -32,6 +32,8 @@ KINDS = {
 MAX_BASES = 8
 ENOUGH_MM2 = 0.1
 """A class with fewer labels, which is about one tile, could not even be scored."""
+COARSEST = 3
+"""On pixels that are more than so many times as large as it needs, a model sees a blur."""
 
 log = logging.getLogger(__name__)
 
@@ -117,8 +119,7 @@ class Model:
 
     @property
     def coarsest_mpp(self) -> float:
-        """On coarser pixels it would see a blur."""
-        return 3 * min(network.needed_mpp for network in self.networks)
+        return COARSEST * min(network.needed_mpp for network in self.networks)
 
     @property
     def drawn_slides_only(self) -> bool:

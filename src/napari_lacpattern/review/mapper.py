@@ -19,7 +19,7 @@ from napari_lacpattern.models.kinds.dense import DenseNetwork
 from napari_lacpattern.models.kinds.encoder import Encoder
 from napari_lacpattern.models.kinds.head import Head
 from napari_lacpattern.models.loader import Loader
-from napari_lacpattern.models.model import Model, ModelInfo
+from napari_lacpattern.models.model import COARSEST, Model, ModelInfo
 from napari_lacpattern.models.network import Lattice
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.review.history import Edit, History
@@ -27,7 +27,6 @@ from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.slide import Slide
 
 _TAUGHT = "Taught by examples"
-_COARSEST = 3
 
 
 class TooCoarseError(UserError):
@@ -140,13 +139,12 @@ class Mapper:
     def require_fitting(self, model: Model, *, coarse: bool = False) -> None:
         if model.drawn_slides_only and not self._slide.is_synthetic:
             raise UserError(f"{self._slide.path}: the demo's model is only for drawn slides")
-        mpp, needed = self._slide.require_mpp(), min(n.needed_mpp for n in model.networks)
+        mpp = self._slide.require_mpp()
         is_in_use = self.base_info is not None and self.base_info.digest == model.info.digest
-        if mpp > _COARSEST * needed and not (coarse or is_in_use):
+        if mpp > model.coarsest_mpp and not (coarse or is_in_use):
             raise TooCoarseError(
-                f"{self._slide.path}: its pixels of {mpp:.3g} µm are over {_COARSEST} times as "
-                f"coarse as the {needed:.3g} µm that {model.name} needs; "
-                "use a finer scan, or --coarse"
+                f"{self._slide.path}: its pixels of {mpp:.3g} µm are over {COARSEST} times as "
+                f"coarse as {model.name} needs; use a finer scan, or --coarse"
             )
 
     def base_prediction(self) -> Prediction:

@@ -12,8 +12,8 @@ CREATE TABLE IF NOT EXISTS slides (
 CREATE UNIQUE INDEX IF NOT EXISTS slides_by_identity ON slides (identity);
 CREATE INDEX IF NOT EXISTS slides_by_path ON slides (path);
 
--- Rows are never deleted, and only `status` changes, or `slide` when two are found to be one.
--- They apply in the order of `position`.
+-- Only `status` changes, or `slide` when two are found to be one. No row is deleted but a lesson
+-- that followed by itself from the strokes. They apply in the order of `position`.
 CREATE TABLE IF NOT EXISTS edits (
     position INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,

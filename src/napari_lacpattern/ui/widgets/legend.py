@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 from qtpy.QtCore import Qt
@@ -11,6 +12,7 @@ from napari_lacpattern.app.commands import evidence
 from napari_lacpattern.app.state import State
 from napari_lacpattern.classes import CLASSES, HIGH_GRADE, PATTERNS
 from napari_lacpattern.report import wording
+from napari_lacpattern.report.estimate import estimate
 from napari_lacpattern.report.report import measured_percent
 from napari_lacpattern.ui.widgets.bars import ShareBar
 from napari_lacpattern.ui.widgets.parts import (
@@ -74,23 +76,33 @@ class Legend(Panel):
         own_percent = measured_percent({label: own.get(label, 0) for label in CLASSES})
         has_others = len(report.slides) > 1
         self._slide_title.setText("This slide" * has_others)
-        self._case_title.setText("Case" if has_others else "This slide")
+        is_mapping = any(each.outlook or each.provisional_mm2 for each in report.slides)
+        early = estimate(report.slides) if is_mapping else None
+        whose = "Case" if has_others else "This slide"
+        self._case_title.setText(f"{whose}, estimate" if early else whose)
         for label in CLASSES:
             amount, here = f"{report.areas_mm2[label]:.1f} mm²", f"{own.get(label, 0):.1f} mm²"
             if label in PATTERNS and report.proposed_percent:
                 step = report.proposed_percent[label] or ("<5" if report.areas_mm2[label] else 0)
                 amount = f"({wording.tenths(report.measured_percent, label)})   {step:>2}%"
+            if early and label in PATTERNS:
+                percent, low, high = early.shares[label]
+                amount = f"({math.floor(low)}–{math.ceil(high)})  ≈{percent:.0f}%"
             if label in PATTERNS:
                 here = wording.tenths(own_percent, label)
             self.on_slide[label].setText((here if own.get(label) else "–") * has_others)
             self.amounts[label].setText(amount if report.areas_mm2[label] else "–")
             self.amounts[label].setChecked(state.isolated is label)
             self.names[label].setChecked(state.label is label)
-        self.bar.show_areas(report.areas_mm2)
         shares = report.measured_percent
         high_grade = f"{sum(shares[label] for label in HIGH_GRADE):.1f}%" if shares else "–"
+        if early:
+            shares = {label: share.percent for label, share in early.shares.items()}
+            high_grade = f"≈{sum(shares[label] for label in HIGH_GRADE):.0f}%"
+        self.bar.show_areas(shares if early else report.areas_mm2)
         self.high_grade.setText(f"High-grade patterns: {high_grade}. The line is at 20%.")
         counted = sum(slide.included for slide in report.slides)
         scope = f" of {counted} slides" if counted > 1 else ""
         result = "see Report" if report.doubts else wording.in_brief(report)
+        result = "no grade yet" if early else result
         self.summary.setText(f"{wording.coverage(report.coverage)}{scope} mapped · {result}")
