@@ -27,7 +27,7 @@ def examples(language, name="commands.md"):
 
 
 def test_it_builds_in_strict_mode(tmp_path):
-    command = [sys.executable, "-m", "mkdocs", "build", "--quiet", "--site-dir", tmp_path]
+    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
     assert subprocess.run(command, cwd=ROOT).returncode == 0
 
 
