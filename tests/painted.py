@@ -24,6 +24,8 @@ class Darkness(Network):
 
 
 class Plain(Model):
+    device = "cpu"
+
     def warm_up(self):
         pass
 

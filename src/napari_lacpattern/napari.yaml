@@ -11,7 +11,7 @@ contributions:
       title: Open a whole-slide image
       python_name: napari_lacpattern.ui.reader:slide_reader
     - id: napari-lacpattern.read_annotations
-      title: Import annotations onto the open slide
+      title: Import annotations onto the open slide, or unpack a case
       python_name: napari_lacpattern.ui.reader:annotation_reader
     - id: napari-lacpattern.write_geojson
       title: Save corrections as QuPath GeoJSON

@@ -7,6 +7,8 @@ import shapely
 
 from napari_lacpattern.annotations.formats import write_annotations
 from napari_lacpattern.classes import PATTERNS, Label
+from napari_lacpattern.report.case import Case
+from napari_lacpattern.study import worklist
 from napari_lacpattern.synthetic import draw_slide
 
 
@@ -98,6 +100,12 @@ def test_a_case_is_signed_and_amended(run, annotated):
     assert (latest["grade"], latest["present_below_5"]) == (2, ["micropapillary"])
     assert run("report", "--case", "S27-1", "--version", 1, "--json").json["grade"] == 3
     assert "not the signed report" in run("report", annotated).err
+
+
+def test_an_import_shows_in_the_worklist(run, workspace, tmp_path):
+    (case := Case(workspace, "P1")).add(slide := samples.block_slide(tmp_path / "a.svs"))
+    run("import", slide, outlines(tmp_path / "a.geojson", solid=(0, 0, 400, 400)))
+    assert [(item.id, item.state) for item in worklist.items(workspace)] == [(case.id, "in review")]
 
 
 def test_unknown_labels_wait_for_the_user(run, tmp_path):

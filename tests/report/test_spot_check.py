@@ -146,6 +146,15 @@ def test_a_contradicted_grade_bars_signing_and_the_sign_off_freezes_the_check(ca
         assert f"agreed at {summary.agreed}" in text
 
 
+def test_an_answer_is_a_change_to_what_is_signed(case):
+    case.state(specimen="resection", percent={Label.ACINAR: 100})
+    before, ready = case.report(), signing.prepare(case, "Dr A")
+    answered(lac.SpotCheck(case), 40)
+    assert signing.differs(before, case.report())
+    with pytest.raises(UserError, match="just changed"):
+        ready.sign()
+
+
 def test_a_share_near_the_line_gets_a_suggestion_and_can_be_signed(case):
     case.state(specimen="resection")
     assert not case.report().suggestions

@@ -26,6 +26,7 @@ from napari_lacpattern.review.reviewed import reviewed_slides
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.store import migrations
+from napari_lacpattern.study import readers
 from napari_lacpattern.training.evaluation import evaluate
 from napari_lacpattern.training.fields import dataset_fields
 
@@ -269,6 +270,20 @@ def test_named_readers_inherit_it_and_then_go_their_own_ways(upgraded, expected)
     maps = [digest(Review.open(each, "b.svs").cells) for each in (ann, ben, upgraded)]
     assert maps == steps[2:]
     assert [signing.versions(Case.named(each, "S1")) for each in (ben, upgraded)] == [2, 2]
+
+
+def test_a_name_takes_what_was_added_to_it_and_leaves_it_to_others(upgraded, expected):
+    review = Review.open(upgraded, "b.svs")
+    review.paint(rectangle(60, 60, 70, 70), Label.EXCLUDED)
+    (case := Case.named(upgraded, "S1")).state(mucinous=True)
+    signed = [*signing.signed_reports(case), signing.sign(case, "Ann", "reread").report]
+    readers.take_unnamed_work(ann := upgraded.as_reader("Ann"))
+    assert signing.signed_reports(own := Case.named(ann, "S1")) == signed
+    assert not signing.differs(own.report(), signed[-1])
+    assert (Review.open(ann, "b.svs").cells == review.cells).all()
+    other = Case.named(upgraded.as_reader("Ben"), "S1")
+    assert signing.signed_reports(other) == signed[:2]
+    assert not signing.differs(other.report(), signed[1])
 
 
 @pytest.mark.parametrize("is_known", [False, True])

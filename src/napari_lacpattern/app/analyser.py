@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
@@ -11,6 +12,7 @@ from napari_lacpattern.app.jobs import Jobs, Scope
 from napari_lacpattern.app.reviews import Reviews
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Rect
+from napari_lacpattern.handover import ELSEWHERE
 from napari_lacpattern.inference.analysis import Analysis
 from napari_lacpattern.inference.prediction import Prediction
 from napari_lacpattern.inference.queue import Queue
@@ -85,6 +87,24 @@ class Analyser:
         if is_wanted and not (self._jobs.is_busy(WHOLE) or self._jobs.is_busy(LOADING)):
             self._continue(case, member)
 
+    def map_whole(self, review: Review, title: str, progress: Progress) -> list[str]:
+        """For a worker: wait while it is mapped behind the view. Returns what went wrong."""
+        if (analysis := _loading(review)(progress)) is None:
+            return []
+        analysis.prediction.retry()
+        analysis.errors.clear()
+        self.queue.analyse_whole(analysis)
+        try:
+            # Learning or undoing replaces the prediction, and `follow` then starts afresh.
+            while analysis.prediction is review.mapper.prediction:
+                progress(title, *analysis.prediction.progress)
+                if self.queue.wait_for(analysis, _PROGRESS_EVERY_S):
+                    break
+        finally:
+            self.queue.analyse_whole(analysis, False)
+        review.workspace.cache.trim()
+        return analysis.errors
+
     def _start_on_screen(self, case: Case, member: Member, review: Review) -> None:
         prediction = review.mapper.prediction
         if prediction is None:
@@ -101,7 +121,7 @@ class Analyser:
             if review.mapper.is_unfinished or not isinstance(error, NotOnDiskError):
                 self._complain(error)
 
-        if prediction not in self._given_up:
+        if prediction not in self._given_up and not is_from_elsewhere(review):
             title, work = "Loading the model", _loading(review)
             self._jobs.start(title, work, ready, failed, scope=Scope.SLIDE, lane=LOADING)
 
@@ -109,7 +129,7 @@ class Analyser:
         self, case: Case, member: Member, review: Review, scope: Scope, lane: str
     ) -> bool:
         """Give a slide that has no model the case's, or else the one that was last chosen."""
-        if member.key in self._offered:
+        if member.key in self._offered or case.workspace.is_model_hidden(member.key):
             return False
         last = case.workspace.setting(LAST_CHOSEN)
         demo = DEMO_MODEL if review.slide.is_synthetic else None
@@ -139,6 +159,8 @@ class Analyser:
         for member in case.members:
             info, other = case.workspace.model_of(member.key), self._reviews.summary(member)
             is_real = self._reviews.is_read(member) and not other.measures.synthetic
+            if info and info.source == ELSEWHERE:
+                continue
             if info and (review.slide.is_synthetic or is_real or not info.synthetic):
                 return info
         return None
@@ -165,32 +187,18 @@ class Analyser:
         def opened(reviews: list[Review]) -> None:
             if not reviews:
                 return
-            if reviews[0].mapper.prediction:
-                self._finish(case, member, reviews[0], title)
-            elif not self._offer_model(case, member, reviews[0], Scope.CASE, WHOLE):
+            review = reviews[0]
+            if review.mapper.prediction and not is_from_elsewhere(review):
+                self._finish(case, member, review, title)
+            elif review.mapper.prediction or not self._offer_model(
+                case, member, review, Scope.CASE, WHOLE
+            ):
                 self._passed.add(member.key)
                 self._continue(case, shown)
 
         self._reviews.request([member], opened, title, lane=WHOLE)
 
     def _finish(self, case: Case, member: Member, review: Review, title: str) -> None:
-        def work(progress: Progress) -> list[str]:
-            if (analysis := _loading(review)(progress)) is None:
-                return []
-            analysis.prediction.retry()
-            analysis.errors.clear()
-            self.queue.analyse_whole(analysis)
-            try:
-                # Learning or undoing replaces the prediction, and `follow` then starts afresh.
-                while analysis.prediction is review.mapper.prediction:
-                    progress(title, *analysis.prediction.progress)
-                    if self.queue.wait_for(analysis, _PROGRESS_EVERY_S):
-                        break
-            finally:
-                self.queue.analyse_whole(analysis, False)
-            case.workspace.cache.trim()
-            return analysis.errors
-
         def failed(error: Exception) -> None:
             self._passed.add(member.key)
             self._complain(error)
@@ -202,7 +210,14 @@ class Analyser:
                 self._passed.add(member.key)
 
         prediction = review.mapper.prediction
+        work = partial(self.map_whole, review, title)
         self._jobs.start(title, work, done, failed, lane=WHOLE, holds=[review])
+
+
+def is_from_elsewhere(review: Review) -> bool:
+    """Whether its map came in a pack, without the model that could add to it."""
+    base, lesson = review.mapper.base_info, review.mapper.lesson
+    return ELSEWHERE in (base and base.source, lesson and lesson.encoder_source)
 
 
 def _loading(review: Review) -> Callable[[Progress], Analysis | None]:

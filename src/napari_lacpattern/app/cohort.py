@@ -62,6 +62,7 @@ def predict(
     scheduler: str | None = None,
     coarse: bool = False,
     keep: Container[Path] = (),
+    may_download: set[str] | None = None,
     progress: Progress = silent,
 ) -> Iterator[SlideMeasures]:
     """Finish each slide's map, and yield its measures. A bad slide has a `problem`.
@@ -69,7 +70,7 @@ def predict(
     With no `model`, a slide keeps its own, or gets the default one. So do those in `keep`.
     """
     # With a cluster the GPUs are the workers', and here the model is only identified.
-    loader = Loader("cpu" if scheduler else choose_device(device))
+    loader = Loader("cpu" if scheduler else choose_device(device), may_download)
     named = str(model) if isinstance(model, Path) else model
     chosen = model_for(loader, named, votes=votes, progress=progress)  # One error, not one a slide.
     choose = _Choice(loader, chosen, votes, coarse, keep, progress)

@@ -18,6 +18,7 @@ from napari_lacpattern.app import downloading
 from napari_lacpattern.app.analyser import CHOOSING, LOADING, Analyser
 from napari_lacpattern.app.choice import LAST_CHOSEN
 from napari_lacpattern.app.jobs import Jobs, Run
+from napari_lacpattern.app.listing import Backlog
 from napari_lacpattern.app.reviews import Reviews
 from napari_lacpattern.app.state import Answers, Message, State
 from napari_lacpattern.classes import Label
@@ -60,6 +61,8 @@ class App:
         """For the next slide that opens, and its case."""
         self.followers: list[Callable[[App], None]] = []
         """Each is called after every change, to start the work that it calls for."""
+        self.last_followers: list[Callable[[App], None]] = []
+        """These come after the open case has started its work, and has its numbers."""
         self.visited: list[Box] = []
         """The foci and the areas to check that have been shown on this slide."""
         self.encoder: str | None = None
@@ -75,6 +78,7 @@ class App:
         self.may_show_maps = threading.Event()
         """A program that is starting clears it, so that its first picture comes first."""
         self.may_show_maps.set()
+        self.backlog = Backlog()
         self._workspace = workspace
         self._thread = ThreadPoolExecutor(1, "lacpattern-owner")
         self._on_owner = on_owner or self._thread.submit
@@ -185,6 +189,8 @@ class App:
             follower(self)
         self.analyser.follow(self.case, self.state.member, self.state.review)
         self._describe()
+        for follower in self.last_followers:
+            follower(self)
 
     def _describe(self) -> None:
         """Work out the fields that follow from the case and its reviews."""
@@ -209,6 +215,7 @@ class App:
         edits = tuple(review.history.edits) if review else ()
         is_begun = any(edit.target != "pins" for edit in edits)
         is_new = mapper and not (mapper.info or is_loading or is_begun)
+        is_new = is_new and self.state.reading.blindness != "model"
         self.set(
             members=tuple(case.members),
             unsaved=self.workspace.database.has_unsaved,

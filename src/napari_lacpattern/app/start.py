@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from napari_lacpattern.app.commands import evidence, learning, looking, spot_check
+from napari_lacpattern.app.commands import (
+    evidence,
+    learning,
+    looking,
+    readers,
+    spot_check,
+    waiting,
+    worklist,
+)
 from napari_lacpattern.app.jobs import Run
 from napari_lacpattern.app.owner import App
 from napari_lacpattern.review.workspace import Workspace
@@ -15,4 +23,6 @@ def make_app(
     app = App(workspace, on_owner=on_owner, on_worker=on_worker)
     app.followers += [evidence.follow_uncertainty, learning.follow_corrections, spot_check.follow]
     app.followers.append(looking.follow_overview)
+    app.followers += [readers.follow]
+    app.last_followers += [worklist.follow, waiting.follow]
     return app

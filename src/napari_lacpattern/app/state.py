@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from napari_lacpattern.app.jobs import Job
+from napari_lacpattern.app.listing import Compared, FolderQuestion, Proposed, Query, Reading
 from napari_lacpattern.app.reviews import Summary
 from napari_lacpattern.classes import Label
 from napari_lacpattern.geometry import Bytes, Patch, Rect
@@ -22,6 +23,7 @@ from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.second_look import Proposal
 from napari_lacpattern.review.seen import Standpoint
 from napari_lacpattern.slide.slide import Slide
+from napari_lacpattern.study.worklist import Item
 
 Answers = Mapping[str, Callable[[], Any] | None]
 """Each button's text, and what it does besides taking the message away."""
@@ -152,6 +154,15 @@ class Figures:
 class State:
     """A field keeps its very object for as long as its value is the same."""
 
+    # All cases, and who reads them.
+    shows_worklist: bool = False
+    worklist: tuple[Item, ...] | None = None
+    """None until it has been read."""
+    query: Query = field(default_factory=Query)
+    analysing: str | None = None
+    """The id of the case that is being mapped in the background."""
+    reading: Reading = field(default_factory=Reading)
+
     # The case.
     members: tuple[Member, ...] = ()
     summaries: tuple[Summary, ...] = ()
@@ -183,6 +194,8 @@ class State:
     label: Label = Label.ACINAR
     selection: Selection | None = None
     similar: Similar | None = None
+    differing: Similar | None = None
+    """Where two reads differ. It is outlined alike, but there is nothing to accept."""
     isolated: Label | None = None
     shows_map: bool = True
     shows_overview: bool = True
@@ -208,3 +221,7 @@ class State:
         """That of the slide on screen."""
         pairs = zip(self.members, self.summaries, strict=True)
         return next((it for each, it in pairs if self.member and each.key == self.member.key), None)
+
+    compared: Compared | None = None
+    proposed: Proposed | None = None
+    folder_question: FolderQuestion | None = None

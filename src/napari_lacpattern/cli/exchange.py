@@ -22,9 +22,12 @@ from napari_lacpattern.cli.inputs import named_slides
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.inference.cells import State
 from napari_lacpattern.progress import Progress
+from napari_lacpattern.report.case import Case
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.pixel_size import parse_mpp
+from napari_lacpattern.store import cases
+from napari_lacpattern.study import worklist
 
 
 def import_file(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:
@@ -35,6 +38,9 @@ def import_file(arguments: Namespace, workspace: Workspace, progress: Progress) 
         except UnknownLabelsError as error:
             hint = "give each --map LABEL=CLASS, or LABEL=skip"
             raise UserError(f"{arguments.annotations}: {error}; {hint}") from error
+        holders = cases.holding(workspace.database, review.slide.fingerprint)
+    for case in (Case(workspace, case_id=case_id) for case_id in holders):
+        worklist.note(case, case.report())
 
 
 def export(arguments: Namespace, workspace: Workspace, progress: Progress) -> None:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from napari_lacpattern.errors import UserError, legible, one_line
 from napari_lacpattern.files import require_replaceable, write_export
+from napari_lacpattern.handover import ELSEWHERE
 from napari_lacpattern.handover.contents import (
     CONTENTS,
     MAX_BYTES,
@@ -35,7 +36,6 @@ from napari_lacpattern.store import edits, handover, slides
 from napari_lacpattern.store.database import DamagedError, Database
 from napari_lacpattern.store.handover import Row, Rows
 
-ELSEWHERE = "(the sender's model)"
 _EVERYWHERE = (None, "", DEFAULT_MODEL, ANORAK, DEFAULT_ENCODER, BUILT_IN_ENCODER)
 
 

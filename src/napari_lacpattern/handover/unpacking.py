@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from napari_lacpattern.errors import UserError, one_line
 from napari_lacpattern.geometry import Grid
-from napari_lacpattern.handover import finding
+from napari_lacpattern.handover import ELSEWHERE, finding
 from napari_lacpattern.handover.contents import (
     CONTENTS,
     MAX_BYTES,
@@ -22,7 +22,7 @@ from napari_lacpattern.handover.contents import (
     PackedSlide,
     Version,
 )
-from napari_lacpattern.handover.packing import ELSEWHERE, as_sent
+from napari_lacpattern.handover.packing import as_sent
 from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.models.model import ModelInfo
 from napari_lacpattern.progress import Progress, silent, tracked
@@ -49,6 +49,10 @@ class Unpacked(NamedTuple):
     case: Case
     notes: list[str]
     """What the user should know: slides that were not found, and changes that were not taken."""
+
+    @property
+    def lacks_slides(self) -> bool:
+        return any(member.is_lost(self.case.workspace) for member in self.case.members)
 
 
 def is_pack(path: Path) -> bool:

@@ -84,9 +84,9 @@ class Case:
         self.reload()
 
     @classmethod
-    def unsaved(cls, workspace: Workspace, members: Sequence[Member]) -> Self:
+    def unsaved(cls, workspace: Workspace, members: Sequence[Member], name: str = "") -> Self:
         """A new case of these slides, under a name that no other has."""
-        stem = legible(members[0].path.stem)[: MAX_NAME - 10] if members else ""
+        stem = legible(name or members[0].path.stem)[: MAX_NAME - 10] if members else ""
         names = itertools.chain([stem], (f"{stem} ({number})" for number in itertools.count(2)))
         case = cls(workspace, next(n for n in names if not cases.named(workspace.database, n)))
         case.members, case._stands_in = list(members), len(members) == 1
@@ -264,9 +264,10 @@ class Case:
                     given_up += review.repair()
         return given_up
 
-    def keep(self) -> None:
+    def keep(self, *, even_one: bool = False) -> None:
         """Save a case of several slides that has only been looked at so far."""
-        if len(self.members) > 1 and cases.read(self.workspace.database, self.id) is None:
+        is_enough = len(self.members) > (0 if even_one else 1)
+        if is_enough and cases.read(self.workspace.database, self.id) is None:
             self.save()
 
     def save(self, *first: Statement) -> None:

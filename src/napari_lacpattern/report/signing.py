@@ -163,12 +163,13 @@ def signed_document(case: Case, version: int) -> Document:
 
 
 def differs(one: Report, other: Report) -> bool:
-    """Whether findings, slides or corrections differ, or areas on which the result rests."""
+    """Whether findings, slides, corrections or spot checks differ, or the result's areas."""
 
     def substance(report: Report) -> object:
         # Not by fingerprint: a signed one stays as it was when a slide proves to have two.
         slides = sorted((s.edits, s.tissue_mm2) for s in report.slides if s.included)
-        return report.findings, slides, report.findings.percent or report.areas_mm2
+        check = report.spot_check and report.spot_check.model_dump(exclude={"reader"})
+        return report.findings, slides, check, report.findings.percent or report.areas_mm2
 
     return substance(one) != substance(other)
 

@@ -34,7 +34,7 @@ class Workspace:
     """`folder` defaults to LACPATTERN_WORKSPACE, and then to the user's data folder.
 
     All that is read and written through it is the work of one `reader`, who defaults to
-    LACPATTERN_READER, and then to the unnamed reader, "".
+    LACPATTERN_READER, then to the name that this user gave the window, and then to "", the unnamed.
     """
 
     def __init__(self, folder: Path | str | None = None, reader: str | None = None) -> None:
@@ -49,7 +49,10 @@ class Workspace:
             self.cache.keep(slides.with_tissue(self.database, 1), "tissue-1.zarr")
         self._earlier = EarlierReviews(self.database, self.cache)
         try:
-            self.reader = os.environ.get("LACPATTERN_READER", "") if reader is None else reader
+            if reader is None:
+                reader = os.environ.get("LACPATTERN_READER") or self.setting(_usual_reader())
+            self.is_reader_known = reader is not None
+            self.reader = reader or ""
         except UserError:
             self.close()
             raise
@@ -74,6 +77,11 @@ class Workspace:
     def readers(self) -> list[str]:
         """The names of those who have opened a slide or a case here."""
         return reads.names(self.database)
+
+    def remember_reader(self) -> None:
+        """Make the present reader this user's default, for commands and scripts too."""
+        self.set_setting(_usual_reader(), self.reader)
+        self.is_reader_known = True
 
     def as_reader(self, name: str) -> Workspace:
         """The same folder as another reader has it. It is to be closed."""
@@ -226,3 +234,8 @@ class Workspace:
             if key != record.key == self.key_of(key):
                 self.cache.merge(key, record.key)
         return record
+
+
+def _usual_reader() -> str:
+    """Its setting. Several logins can share a workspace."""
+    return f"reader/{legible(getpass.getuser())}"

@@ -91,7 +91,10 @@ def stating(case_id: str, reader: str, findings: str) -> Statement:
 
 
 def note(database: Database, case_id: str, state: str, grade: int | None) -> None:
-    """Nothing is written for a case that is not saved, or if nothing has changed."""
+    """Nothing is written for a case that is not saved, or if nothing has changed.
+
+    If it cannot be written now, it does not wait among the unsaved corrections.
+    """
     key = case_id, database.reader
     sql = "SELECT state, grade FROM cases LEFT JOIN reads ON id = case_id AND reader = ?2"
     if database.query(f"{sql} WHERE id = ?1", *key) not in ([], [(state, grade)]):
@@ -100,7 +103,8 @@ def note(database: Database, case_id: str, state: str, grade: int | None) -> Non
             "VALUES (?1, ?2, ?3, ?4, ?5) "
             "ON CONFLICT (case_id, reader) DO UPDATE SET state = ?3, grade = ?4, changed = ?5"
         )
-        database.save((write, (*key, state, grade, edits.now().timestamp())))
+        with database.transaction() as execute:
+            execute(write, *key, state, grade, edits.now().timestamp())
 
 
 def listing(database: Database) -> tuple[list[Any], list[Any], list[Standing]]:

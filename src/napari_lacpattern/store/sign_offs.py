@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from napari_lacpattern.store import cases, checksums, edits, slides
+from napari_lacpattern.store import cases, checksums, edits, slides, spot_checks
 from napari_lacpattern.store.database import DamagedError, Database, Statement
 
 
@@ -56,6 +56,7 @@ def basis(database: Database, case_id: str, keys: Iterable[str]) -> object:
         [(entry.key, entry.included) for entry in cases.entries(database, case_id)],
         count(database, case_id),
         [(record, edits.statuses(database, record[0], database.reader)) for record in records],
+        spot_checks.answers_on(database, [record[0] for record in records]),
     )
 
 

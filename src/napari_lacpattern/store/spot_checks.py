@@ -40,6 +40,15 @@ def answers(database: Database, check_id: str) -> dict[int, str]:
     return dict(database.query(sql, check_id))
 
 
+def answers_on(database: Database, slides: Iterable[str]) -> list[tuple[str, int, str]]:
+    """All of the reader's answers in checks that take in any of these slides."""
+    sql = (
+        "SELECT id, point, answer FROM spot_checks JOIN spot_answers ON check_id = id "
+        "WHERE reader = ? AND instr(slides, ?) ORDER BY id, point"
+    )
+    return [row for slide in slides for row in database.query(sql, database.reader, slide)]
+
+
 def adding(row: Row) -> Statement:
     sql = "INSERT OR IGNORE INTO spot_checks (id, slides, reader, plan, started)"
     return f"{sql} VALUES (?, ?, ?, ?, ?)", (*row, now().timestamp())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import cv2
@@ -14,11 +14,11 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Bytes, Grid, Patch
 from napari_lacpattern.inference.cells import LABEL_BITS, State
 from napari_lacpattern.progress import Progress, silent, tracked
-from napari_lacpattern.report.case import Case, Member
+from napari_lacpattern.report.case import FACTS, Case, Member
 from napari_lacpattern.report.findings import Findings
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import MODEL, UNNAMED, Workspace
-from napari_lacpattern.store import reads, slides
+from napari_lacpattern.store import naming, reads, slides
 
 MAX_REGIONS = 200
 
@@ -37,6 +37,21 @@ class Difference(NamedTuple):
 def readers_of(case: Case) -> list[str]:
     """Those who have corrected, stated or signed something on it."""
     return [name or UNNAMED for name in reads.who_worked(case.workspace.database, case.id)]
+
+
+def take_unnamed_work(workspace: Workspace) -> None:
+    """Make all that was stored with no name the work of this reader, who must be new here."""
+
+    def shared_part(text: str) -> str | None:
+        with suppress(ValueError):
+            findings = Findings.model_validate_json(text)
+            facts = Findings(**findings.model_dump(include=FACTS))
+            return facts.model_dump_json() if facts != findings else None
+        return "{}"  # The damage goes with its owner, who is asked to repair it.
+
+    if workspace.reader in ("", *workspace.readers):
+        raise UserError(f"{workspace.reader or UNNAMED} already has reads here")
+    naming.give(workspace.database, workspace.reader, shared_part)
 
 
 def blindness(case: Case) -> reads.Blindness | None:

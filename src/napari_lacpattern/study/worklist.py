@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from napari_lacpattern.errors import UserError
+from napari_lacpattern.progress import Progress, silent, tracked
 from napari_lacpattern.report import signing
-from napari_lacpattern.report.case import FACTS, Case, single_line
+from napari_lacpattern.report.case import FACTS, Case, members_at, single_line
 from napari_lacpattern.report.report import Report
 from napari_lacpattern.review.workspace import UNNAMED, Workspace
 from napari_lacpattern.slide.formats import file_of, find_slides
@@ -57,6 +58,21 @@ def items(workspace: Workspace, search: str = "", *, archived: bool = False) -> 
         if item.is_archived == archived and all(word in text for word in words):
             found.append(item)
     return sorted(found, key=lambda item: item.date, reverse=True)
+
+
+def in_order(listed: Iterable[Item], field: str, *, descending: bool = False) -> list[Item]:
+    """States go as the work does, and numbers in names by their value: `P9` before `P10`."""
+
+    def key(item: Item) -> Any:
+        value = getattr(item, field)
+        if field == "state":
+            return get_args(CaseState).index(value)
+        if isinstance(value, str | tuple):
+            text = value if isinstance(value, str) else " ".join(value)
+            return re.sub(r"\d+", lambda number: number[0].zfill(20), text.casefold())
+        return value or 0
+
+    return sorted(listed, key=key, reverse=descending)
 
 
 def note(case: Case, report: Report, *, is_analysing: bool = False) -> CaseState:
@@ -109,6 +125,33 @@ def propose(folder: Path) -> list[Listed]:
     return list(found.values())
 
 
+def add(workspace: Workspace, listed: Sequence[Listed], progress: Progress = silent) -> list[str]:
+    """Make cases of a proposal, and return why any was not made. A name alone never joins two:
+    folders of different patients are often named alike."""
+    notes = []
+    for each in tracked(listed[::-1], "Adding cases", progress):  # The newest is listed first.
+        try:
+            _add(workspace, single_line(each.name, "the case's name"), list(each.slides))
+        except UserError as error:
+            notes.append(f"{error}.")
+    return notes[::-1]
+
+
+def _add(workspace: Workspace, name: str, paths: list[Path]) -> None:
+    members = members_at(workspace, paths)
+    if not (holders := Case.holding(workspace, members)):
+        Case.unsaved(workspace, members, name).save()
+        return
+    case = holders[0]
+    new = [member for member in members if member.key not in case.keys]
+    if not new:
+        raise UserError(f"{name} is already here, as the case {case.name}")
+    if case.name != name or len(holders) > 1 or reads.who_worked(workspace.database, case.id):
+        raise UserError(f"{name} shares a slide with the case {case.name}; add the others there")
+    case.add_members(new)
+    reads.note(workspace.database, case.id, "not analysed", None)
+
+
 def _state_of(case: Case, report: Report, is_analysing: bool) -> CaseState:
     topics = {doubt.topic for doubt in report.doubts}
     stated = case.findings.model_dump(exclude_defaults=True, exclude=FACTS)
@@ -135,6 +178,7 @@ def _item(row: Any, slides: list[str], standings: dict[str, reads.Standing], rea
     is_mapped = states - {None, "not analysed", "analysing"}
     state: Any = (own and own.state) or ("ready" if is_mapped else "not analysed")
     begun = ("in review", "needs a decision", "signed")
+    worked = own and state in begun and own.changed  # Being analysed does not move it in the list.
     return Item(
         case_id,
         name,
@@ -142,7 +186,7 @@ def _item(row: Any, slides: list[str], standings: dict[str, reads.Standing], rea
         state,
         own.grade if own else None,
         tuple(each.reader or UNNAMED for each in standings.values() if each.state in begun),
-        datetime.fromtimestamp((own and own.changed) or changed, UTC).astimezone(),
+        datetime.fromtimestamp(worked or changed, UTC).astimezone(),
         bool(is_archived),
         is_blind,
     )

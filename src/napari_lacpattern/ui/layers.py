@@ -62,6 +62,7 @@ class Layers:
         link.watch(self._show_style, "review", "shows_map", "opacity", "outlines", "uncertainty")
         link.watch(self._show_classes, "review", "isolated")
         link.watch(self._show_selection, "review", "selection", "similar", "is_teaching")
+        link.watch(self._show_selection, "differing")
         link.watch(self._show_pins, "review", "summaries")
         link.watch(self._stand, "standpoint")
         link.watch(self._visit, "visit")
@@ -141,7 +142,7 @@ class Layers:
     def _show_selection(self, state: State) -> None:
         if self.overlay:
             self.overlay.select(state.selection)
-            self.overlay.suggest(state.similar, state.is_teaching)
+            self.overlay.suggest(state.similar or state.differing, state.is_teaching)
 
     def _show_pins(self, state: State) -> None:
         if self.overlay and state.summary:

@@ -26,9 +26,22 @@ def read_slide(path: str | Path) -> list[LayerData]:
 
 
 def annotation_reader(path: str | list[str]) -> Read | None:
+    """Packs too: with a second reader for `.zip`, napari would ask the user which to use."""
     from napari_lacpattern.annotations.formats import is_annotation_file
+    from napari_lacpattern.handover.unpacking import is_pack
 
-    return _read_annotations if isinstance(path, str) and is_annotation_file(Path(path)) else None
+    if not isinstance(path, str):
+        return None
+    if is_pack(Path(path)):
+        return _read_pack
+    return _read_annotations if is_annotation_file(Path(path)) else None
+
+
+def _read_pack(path: str) -> list[LayerData]:
+    from napari_lacpattern.app.commands.handover import unpack
+
+    _with_dock(lambda bench: bench.link.send(unpack, Path(path)))
+    return [(None,)]
 
 
 def _read_annotations(path: str) -> list[LayerData]:

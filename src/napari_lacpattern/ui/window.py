@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import napari
 from qtpy.QtWidgets import QDockWidget, QOpenGLWidget
 
-from napari_lacpattern.app.commands import cases, models
+from napari_lacpattern.app.commands import cases, models, worklist
 from napari_lacpattern.models.model import Model, source_of
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.ui.workbench import Workbench
@@ -82,7 +82,7 @@ def view(
     device: str = "auto",
     viewer: napari.Viewer | None = None,
 ) -> ReviewDock:
-    """Show `slides` as one case. In a script, call `napari.run()` to keep the window open."""
+    """Show `slides` as one case or, with none, the worklist. In a script, then `napari.run()`."""
     viewer = viewer or _new_viewer()
     link = Workbench.of(viewer, workspace).link
     link.send(models.use_device, device)
@@ -93,5 +93,7 @@ def view(
             other.hide()
     source = source_of(model)
     paths = [slides] if isinstance(slides, str | Path) else slides
-    link.send(cases.open_slides, list(map(Path, paths)), source)
+    link.send(cases.open_slides, paths := list(map(Path, paths)), source)
+    if not paths:
+        link.send(worklist.show)
     return dock

@@ -13,6 +13,7 @@ from napari_lacpattern.app import lessons
 from napari_lacpattern.app.choice import TAUGHT
 from napari_lacpattern.app.commands import models
 from napari_lacpattern.app.jobs import Job, Scope
+from napari_lacpattern.app.listing import Reading
 from napari_lacpattern.app.owner import App
 from napari_lacpattern.app.state import Answers, Form, Question, Taught
 from napari_lacpattern.errors import UserError
@@ -84,12 +85,15 @@ def open_case(app: App, case: Case, member: Member | None = None) -> None:
     stopped = [job.title for job in app.jobs.running if job.scope is Scope.CASE and not job.lane]
     close_slide(app)
     app.jobs.leave(Scope.CASE)
+    if (own := app.state.reading.own_reader) is not None and case.id != app.case.id:
+        app.workspace.reader, app.backlog.is_stale = own, True  # A consensus is of one case.
+        app.set(reading=Reading(own))
     app.jobs.cancel_lane(_OPENING)
     app.reviews.forget()
     app.analyser.start_case()
     app.case, app.wanted_model, app.is_corrected = case, None, False
     taught = json.loads(app.workspace.setting(TAUGHT) or "[]")
-    app.set(gallery=None, taught=tuple(Taught(*each) for each in taught))
+    app.set(shows_worklist=False, gallery=None, taught=tuple(Taught(*each) for each in taught))
     case.reload()
     app.set(signed=tuple(signing.signed_reports(case)))
     if case.members:
@@ -99,13 +103,7 @@ def open_case(app: App, case: Case, member: Member | None = None) -> None:
     _point_out(app)
 
 
-def choose_case(app: App) -> None:
-    app.jobs.start("Listing cases", lambda _: Case.all(app.workspace), partial(_offer_cases, app))
-
-
 def _offer_cases(app: App, cases: Sequence[Case]) -> None:
-    if not cases:
-        raise UserError("There are no saved cases yet")
     choices = {
         f"{n}. {c.name}: {len(c.members)} slides{', signed' * bool(signing.versions(c))}": c
         for n, c in enumerate(cases, 1)
@@ -168,9 +166,8 @@ def close_slide(app: App) -> None:
     app.save_looking()
     app.visited, app.analyser.view = [], None
     cleared = "member slide review needs_pixel_size selection similar isolated uncertainty message"
-    app.set(
-        **dict.fromkeys([*cleared.split(), "overview", "standpoint"]), pointer="", shows_map=True
-    )
+    app.set(**dict.fromkeys([*cleared.split(), "differing", "overview", "standpoint"]))
+    app.set(pointer="", shows_map=True)
 
 
 def step(app: App, by: int) -> None:
@@ -273,6 +270,7 @@ def keep_in_step(app: App) -> None:
         database.flush()
         app.say("Everything is saved again.")
     if database.has_changed_outside():
+        app.checked, app.backlog.blind_for, app.backlog.is_stale = None, None, True
         app.case.reload()
         app.reviews.outdate()
         app.set(signed=tuple(signing.signed_reports(app.case)))

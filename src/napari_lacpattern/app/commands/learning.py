@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from napari_lacpattern.app import lessons
+from napari_lacpattern.app.analyser import is_from_elsewhere
 from napari_lacpattern.app.choice import TAUGHT
 from napari_lacpattern.app.commands import editing, models
 from napari_lacpattern.app.commands.files import write
@@ -78,7 +79,7 @@ def follow_corrections(app: App) -> None:
     if review.mapper.base_info:
         app.is_corrected = False
         app.jobs.cancel_lane(_FOLLOWING)
-        if label := app.last_painted:
+        if (label := app.last_painted) and not is_from_elsewhere(review):
             _with_corrected(app, review, partial(_find_similar, app, review, label), _FOLLOWING)
     elif not app.jobs.is_busy(_FOLLOWING):  # Starting again would starve a quick painter.
         app.is_corrected = False

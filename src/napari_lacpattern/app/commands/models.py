@@ -8,6 +8,7 @@ from functools import partial
 from napari_lacpattern.app.analyser import CHOOSING, LOADING, WHOLE
 from napari_lacpattern.app.choice import LAST_CHOSEN, NO_MODEL, model_for
 from napari_lacpattern.app.owner import App
+from napari_lacpattern.errors import UserError
 from napari_lacpattern.models.fetching.hub import NotServedError
 from napari_lacpattern.models.model import Model, ModelInfo
 from napari_lacpattern.progress import Progress
@@ -25,6 +26,8 @@ def use_device(app: App, device: str) -> None:
 def choose(app: App, source: str) -> None:
     """Map the case's slides with a model, `DEMO_MODEL` or `NO_MODEL`. Corrections stay."""
     review = app.review
+    if source != NO_MODEL and any(map(app.workspace.is_model_hidden, app.case.keys)):
+        raise UserError("This read is blind to the model until it is signed")
     app.loader.allow(source)
 
     def load(progress: Progress) -> Model | None:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari_lacpattern.app.commands import cases
+from napari_lacpattern.app.commands import cases, worklist
 from napari_lacpattern.app.commands.files import write
 from napari_lacpattern.app.jobs import Scope
 from napari_lacpattern.app.owner import App
@@ -20,8 +20,6 @@ from napari_lacpattern.report.document import compile_document
 from napari_lacpattern.report.exports import EXPORTS, export_for, write_report
 from napari_lacpattern.report.exports.text import as_findings
 from napari_lacpattern.report.report import Report
-
-_SIGNER = "signer"
 
 
 def copy_text(app: App, signed: Report | None = None) -> None:
@@ -77,7 +75,7 @@ def ask_to_sign(app: App, *, unopened_too: bool = False) -> None:
         }
         app.say(f"You have never opened {names}.", answers)
         return
-    questions = [Question("Your name", app.workspace.setting(_SIGNER) or "")]
+    questions = [Question("Your name", app.workspace.setting(_signer(app)) or app.workspace.reader)]
     questions += [Question("Reason for the amendment")] * bool(app.state.signed)
     facts = wording.headline(seen) | wording.specimen(seen) | {"Patterns": wording.patterns(seen)}
     words = "\n".join([seen.case, "", *(f"{name}: {value}" for name, value in facts.items()), ""])
@@ -95,19 +93,25 @@ def sign(app: App, seen: Report, name: str, reason: str = "") -> None:
 
     def commit(ready: signing.Ready) -> None:
         signed = ready.sign().report
-        app.workspace.set_setting(_SIGNER, name)
+        app.workspace.set_setting(_signer(app), name)
         if app.case.id != case.id:
             return app.say(f"Signed {case.name}.")
         app.case.reload()
         app.set(signed=tuple(signing.signed_reports(case)))
         next_steps = {"Export…": ask_to_export, "Copy text": copy_text}
-        return app.say("Signed.", {k: partial(then, app, signed) for k, then in next_steps.items()})
+        answers = {title: partial(then, app, signed) for title, then in next_steps.items()}
+        return app.say("Signed.", answers | {"Next case": partial(worklist.next_case, app)})
 
     def refused(error: Exception) -> None:
         app.reviews.outdate()
         app.complain(error)
 
     app.jobs.start("Signing", prepare, commit, refused, scope=Scope.WINDOW, lane="signing")
+
+
+def _signer(app: App) -> str:
+    """The setting for the name under which this reader last signed."""
+    return f"signer/{app.workspace.reader}".removesuffix("/")
 
 
 def _when_final(app: App, signed: Report | None, action: Callable[[], Any]) -> None:

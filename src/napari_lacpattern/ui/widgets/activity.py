@@ -57,6 +57,7 @@ class ActivityPanel(Panel):
         self.setLayout(column(self.unsaved, self.message, self.answers, self.smoother, progress))
         self._offered: object = None
         self.watch(self._show, "message", "member", "review", "selection", "model", "jobs")
+        self.watch(self._show, "shows_worklist", "worklist")
         self.watch(lambda state: self.unsaved.setVisible(state.unsaved), "unsaved")
         bench.tools.chosen.connect(self._on_tool)
         bench.tools.measuring.connect(self._on_ruler)
@@ -86,11 +87,13 @@ class ActivityPanel(Panel):
         self.message.setText(length)
 
     def _hint(self, state: State) -> str:
+        if state.shows_worklist and state.worklist:
+            return "Double-click a case to open it."
         if state.review is None:
             return "" if state.member else "Open a slide, or drop one on the window."
         if state.selection:
             return "Pick the selection's class in the list, or an action. Escape deselects."
-        if state.model is None:
+        if state.model is None and state.reading.blindness != "model":
             return _TEACH * (not state.offers_models and self._shown_job() is None)
         return _HINTS[self.bench.tools.tool]
 

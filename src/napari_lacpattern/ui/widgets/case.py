@@ -8,7 +8,7 @@ from PIL import Image
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem
 
-from napari_lacpattern.app.commands import cases
+from napari_lacpattern.app.commands import cases, readers
 from napari_lacpattern.app.state import State
 from napari_lacpattern.errors import legible
 from napari_lacpattern.report import wording
@@ -16,6 +16,7 @@ from napari_lacpattern.report.case import MAX_NAME
 from napari_lacpattern.ui.widgets import dialogs
 from napari_lacpattern.ui.widgets.parts import Panel, column, icon, row, text
 from napari_lacpattern.ui.widgets.pins import PinList
+from napari_lacpattern.ui.widgets.reader import reader_title
 from napari_lacpattern.ui.workbench import Workbench
 
 
@@ -36,10 +37,12 @@ class CasePanel(Panel):
         self.slides.itemClicked.connect(self._on_click)
         self._pictures: dict[int, Image.Image | None] = {}
         self.relink = self.button("Find its file…", self._relink, "For a slide that has moved")
+        self.reader = self.command("", readers.ask_name, "Whose work is shown and stored")
+        self.watch(lambda state: self.reader.setText(reader_title(state)), "reading")
         self.pins = PinList(bench)
         self.setLayout(
             column(
-                row(QLabel("Name"), self.name, self.command("Other cases…", cases.choose_case)),
+                row(QLabel("Name"), self.name, self.reader),
                 text("The ticked slides are pooled as one tumour. Click a slide to see it."),
                 self.slides,
                 row(self.action("previous_slide"), self.action("next_slide"), self.relink),

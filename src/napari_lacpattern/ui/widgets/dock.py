@@ -28,6 +28,7 @@ from napari_lacpattern.ui.widgets.gallery import GalleryPanel
 from napari_lacpattern.ui.widgets.header import HeaderPanel
 from napari_lacpattern.ui.widgets.models import ModelOffer
 from napari_lacpattern.ui.widgets.parts import column
+from napari_lacpattern.ui.widgets.reader import ReaderLine
 from napari_lacpattern.ui.widgets.result import ResultPanel
 from napari_lacpattern.ui.widgets.stage import Stage
 from napari_lacpattern.ui.widgets.training import TrainingPanel
@@ -41,6 +42,7 @@ class ReviewDock(QWidget):
         super().__init__()
         self.bench = bench = Workbench.of(napari_viewer)
         self.offer = ModelOffer(bench)
+        self.reader = ReaderLine(bench)
         self.header = HeaderPanel(bench)
         self.correct = CorrectPanel(bench)
         self.gallery = GalleryPanel(bench)
@@ -59,7 +61,7 @@ class ReviewDock(QWidget):
         }
         for title, panel in panels.items():
             self.tabs.addTab(_scrolling(panel), title)
-        layout = column(self.header, self.offer, self.tabs, self.activity)
+        layout = column(column(self.reader, self.header), self.offer, self.tabs, self.activity)
         layout.setContentsMargins(4, 0, 4, 0)
         layout.setStretch(1, 1)
         layout.setStretch(2, 1)
@@ -69,7 +71,18 @@ class ReviewDock(QWidget):
             box.installEventFilter(self)
         self.setStyleSheet("QPushButton { padding: 3px 4px; } QTabWidget::pane { padding: 4px; }")
         bench.link.watch(self._show_offer, "offers_models", owner=self)
+        bench.link.watch(self._show_worklist, "shows_worklist", owner=self)
         bench.link.changed.connect(self._on_change)
+
+    def _show_worklist(self, state: State) -> None:
+        """What would change a slide that cannot be seen is turned off meanwhile."""
+        for part in (self.tabs, self.offer, self.header.model):
+            part.setEnabled(not state.shows_worklist)
+        if state.shows_worklist and isinstance(window := self.main_window, QMainWindow):
+            from napari_lacpattern.ui.widgets.worklist import WorklistPage  # A slide need not wait.
+
+            if not window.findChild(WorklistPage):
+                WorklistPage(self.bench, window)
 
     def _show_offer(self, state: State) -> None:
         self.offer.setVisible(state.offers_models)
@@ -102,6 +115,7 @@ class ReviewDock(QWidget):
         if isinstance(window, QMainWindow) and not window.findChild(_WindowGuard):
             _WindowGuard(window, self.bench)
             Stage(window, self.bench)
+        self._show_worklist(self.bench.link.state)
 
     def hideEvent(self, event: object) -> None:  # noqa: N802
         """With the dock gone, nothing would show that a click paints."""

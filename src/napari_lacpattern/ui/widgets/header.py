@@ -6,7 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLineEdit, QWidget
 from superqt import QElidingLabel
 
-from napari_lacpattern.app.commands import cases, models
+from napari_lacpattern.app.commands import cases, models, worklist
 from napari_lacpattern.app.state import State
 from napari_lacpattern.errors import legible
 from napari_lacpattern.ui.widgets import dialogs
@@ -23,6 +23,7 @@ class HeaderPanel(Panel):
         self.name.setStyleSheet("font-weight: bold")
         self.pixel_size = self.button("", self._ask_pixel_size, "Correct the slide's pixel size")
         self.open = self.button("Open…", self._open, "Open a slide, or all slides of one tumour")
+        self.worklist = self.command("Worklist", worklist.show, "All cases of this workspace")
 
         self.why = text()
         self.typed_mpp = QLineEdit()
@@ -37,7 +38,7 @@ class HeaderPanel(Panel):
         self.analyse = self.command("", models.analyse_all, "Also map what you have not looked at")
         self.setLayout(
             column(
-                row(stretchy(self.name), self.pixel_size, self.open),
+                row(stretchy(self.name), self.pixel_size, self.open, self.worklist),
                 self.question,
                 row(stretchy(self.model), self.analyse),
             )
