@@ -1,4 +1,4 @@
-"""Keeping the models at work: on what is in view first, and on the whole case when asked."""
+"""Keeping the models at work: on what is in view, then on a sample of the case, then the rest."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from napari_lacpattern.handover import ELSEWHERE
 from napari_lacpattern.inference.analysis import Analysis
 from napari_lacpattern.inference.prediction import Prediction
 from napari_lacpattern.inference.queue import Queue
+from napari_lacpattern.inference.sampling import SAMPLE_BLOCKS
 from napari_lacpattern.models.loader import Loader, NotOnDiskError
 from napari_lacpattern.models.model import Model, ModelInfo
 from napari_lacpattern.progress import Progress
@@ -24,6 +25,7 @@ from napari_lacpattern.review.review import Review
 
 CHOOSING, LOADING, WHOLE = "choosing", "loading", "whole"
 _PROGRESS_EVERY_S = 0.2
+_LEAST_SAMPLE = 25
 
 
 class Analyser:
@@ -45,6 +47,7 @@ class Analyser:
         """The slides that have had their chance of a model."""
         self._passed: set[str] = set()
         """The slides that this run over the whole case cannot finish."""
+        self._sampled: set[str] = set()
         self._waiting: list[Callable[[], Any]] = []
         self._goes_on_unasked = True
 
@@ -54,6 +57,7 @@ class Analyser:
 
     def try_again(self) -> None:
         self._given_up, self._offered, self._passed = WeakSet(), set(), set()
+        self._sampled.clear()
 
     def finish_case(self, then: Callable[[], Any]) -> None:
         """Map all that can be mapped, behind what is in view, and then call `then`."""
@@ -81,19 +85,19 @@ class Analyser:
             return
         if member and shown and self.analysis is None and not self._jobs.is_busy(LOADING):
             self._start_on_screen(case, member, shown)
-        is_wanted = self._waiting or (
-            self._goes_on_unasked and len(case.members) > 1 and prediction
-        )
+        is_wanted = self._waiting or (self._goes_on_unasked and prediction)
         if is_wanted and not (self._jobs.is_busy(WHOLE) or self._jobs.is_busy(LOADING)):
             self._continue(case, member)
 
-    def map_whole(self, review: Review, title: str, progress: Progress) -> list[str]:
+    def map_whole(
+        self, review: Review, title: str, progress: Progress, only_sample: int | None = None
+    ) -> list[str]:
         """For a worker: wait while it is mapped behind the view. Returns what went wrong."""
         if (analysis := _loading(review)(progress)) is None:
             return []
         analysis.prediction.retry()
         analysis.errors.clear()
-        self.queue.analyse_whole(analysis)
+        self.queue.analyse_whole(analysis, only_sample=only_sample)
         try:
             # Learning or undoing replaces the prediction, and `follow` then starts afresh.
             while analysis.prediction is review.mapper.prediction:
@@ -181,15 +185,21 @@ class Analyser:
             for then in waiting:
                 then()
             return
-        member, number = left[0], len(members) - len(left) + 1
-        title = f"Analysing slide {number} of {len(members)}" if len(members) > 1 else "Analysing"
+        # The estimate needs some of every slide, so none is finished before all are sampled.
+        unsampled = [member for member in left if member.key not in self._sampled]
+        sample = max(_LEAST_SAMPLE, SAMPLE_BLOCKS // len(members)) if unsampled else None
+        if not (sample or self._waiting or len(case.members) > 1):
+            return
+        member, number = (unsampled or left)[0], len(members) - len(unsampled or left) + 1
+        title = "Sampling" if sample else "Analysing"
+        title += f" slide {number} of {len(members)}" if len(members) > 1 else ""
 
         def opened(reviews: list[Review]) -> None:
             if not reviews:
                 return
             review = reviews[0]
             if review.mapper.prediction and not is_from_elsewhere(review):
-                self._finish(case, member, review, title)
+                self._map(member, review, title, sample)
             elif review.mapper.prediction or not self._offer_model(
                 case, member, review, Scope.CASE, WHOLE
             ):
@@ -198,7 +208,7 @@ class Analyser:
 
         self._reviews.request([member], opened, title, lane=WHOLE)
 
-    def _finish(self, case: Case, member: Member, review: Review, title: str) -> None:
+    def _map(self, member: Member, review: Review, title: str, sample: int | None) -> None:
         def failed(error: Exception) -> None:
             self._passed.add(member.key)
             self._complain(error)
@@ -206,11 +216,13 @@ class Analyser:
         def done(errors: list[str]) -> None:
             if errors:
                 failed(UserError(errors[0]))
+            elif sample:
+                self._sampled.add(member.key)
             elif review.mapper.prediction is prediction and review.totals.coverage < 1:
                 self._passed.add(member.key)
 
         prediction = review.mapper.prediction
-        work = partial(self.map_whole, review, title)
+        work = partial(self.map_whole, review, title, only_sample=sample)
         self._jobs.start(title, work, done, failed, lane=WHOLE, holds=[review])
 
 

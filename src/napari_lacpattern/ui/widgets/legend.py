@@ -94,12 +94,12 @@ class Legend(Panel):
             self.amounts[label].setText(amount if report.areas_mm2[label] else "–")
             self.amounts[label].setChecked(state.isolated is label)
             self.names[label].setChecked(state.label is label)
-        shares = report.measured_percent
+        areas, shares = report.areas_mm2, report.measured_percent
         high_grade = f"{sum(shares[label] for label in HIGH_GRADE):.1f}%" if shares else "–"
         if early:
-            shares = {label: share.percent for label, share in early.shares.items()}
-            high_grade = f"≈{sum(shares[label] for label in HIGH_GRADE):.0f}%"
-        self.bar.show_areas(shares if early else report.areas_mm2)
+            areas = {label: share.percent for label, share in early.shares.items()}
+            high_grade = f"≈{sum(areas[label] for label in HIGH_GRADE):.0f}%"
+        self.bar.show_areas(areas)
         self.high_grade.setText(f"High-grade patterns: {high_grade}. The line is at 20%.")
         counted = sum(slide.included for slide in report.slides)
         scope = f" of {counted} slides" if counted > 1 else ""
