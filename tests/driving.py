@@ -9,6 +9,7 @@ from qtpy.QtGui import QEnterEvent, QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QPushButton
 
+from napari_lacpattern.app.analyser import WHOLE
 from napari_lacpattern.app.commands import models
 from napari_lacpattern.geometry import Rect
 from napari_lacpattern.ui import view
@@ -61,6 +62,10 @@ class Driver:
 
     def use_model(self, model):
         self.send(models.choose, str(model))
+
+    def map_only_the_view(self):
+        """As after Cancel. The sample of a small slide would be all of it."""
+        self.send(lambda app: app.analyser.stop(WHOLE, None))
 
     def catch_up(self):
         """Until what has been sent is done, and is on show."""

@@ -75,6 +75,17 @@ def test_all_that_waits_for_the_analysis_happens(desk, slides, tile_model, tmp_p
     assert "covers 100%" in desk.state.copied.text
 
 
+def test_every_slide_is_sampled_before_any_is_finished(desk, slides, tile_model):
+    desk.send(cases.open_slides, slides, tile_model.source)
+    while not any(job.title.startswith("Analysing") for job in desk.state.jobs):
+        desk.compute()
+        desk.hear()
+    assert [slide.not_analysed_mm2 for slide in desk.state.report.slides] == [0, 0, 0]
+    assert [slide.state for slide in desk.state.report.slides[1:]] == ["provisional"] * 2
+    desk.finish()
+    assert {slide.state for slide in desk.state.report.slides} == {"analysed"}
+
+
 def test_what_waits_for_one_case_is_not_done_to_the_next(desk, slides, tile_model):
     desk.do(cases.open_slides, slides[:1], tile_model.source)
     desk.send(reporting.copy_text)

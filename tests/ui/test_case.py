@@ -145,6 +145,7 @@ def test_copy_text_finishes_the_analysis_and_holds_nothing_else_meanwhile(
 ):
     app = window(three[0])
     app.look_at((-9000, -9000))
+    app.map_only_the_view()
     app.use_model(quick_model.folder)
     app.settle()
     app.tab("Report")

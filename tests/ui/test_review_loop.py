@@ -27,6 +27,7 @@ def test_open_pan_paint_undo_export_reopen(window, workspace, drawn_path, quick_
     near, far = (850, 1000), (2300, 1000)
     app = window(drawn_path)
     app.look_at(near, 700)
+    app.map_only_the_view()
     app.use_model(quick_model.folder)
     app.settle()
     assert cell_at(app, near) >= State.PROVISIONAL and cell_at(app, far) == State.WAITING
@@ -137,6 +138,7 @@ def test_unfinished_tissue_is_hatched_and_analysis_can_be_cancelled(
     app.settle()
     assert "teach one" in app.message
     app.look_at((-2000, -2000), 700)
+    app.map_only_the_view()
     app.use_model(quick_model.folder)
     app.settle()
     marks = np.asarray(app.overlay.marks.data[6])[:256, :384]
