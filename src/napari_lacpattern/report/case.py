@@ -147,7 +147,7 @@ class Case:
     def reload(self) -> None:
         """Take in what other windows and commands have changed, and where slides have moved."""
         database = self.workspace.database
-        if database.has_unsaved:
+        if self.members and database.has_unsaved:
             return
         if self._stands_in and self.members:
             self.id = self.workspace.case_of(self.members[0].key) or self.id

@@ -114,7 +114,8 @@ class History:
 
     def sync(self) -> None:
         """Take in what other windows and commands have done to this slide."""
-        if self._database.has_unsaved:
+        # What waits to be saved is newer than what is stored, but a new history has nothing else.
+        if self._revision is not None and self._database.has_unsaved:
             return
         if (revision := edits.revision(self._database, self._slide)) == self._revision:
             return

@@ -63,7 +63,8 @@ class Database:
 
     @property
     def has_unsaved(self) -> bool:
-        return bool(self._unsaved)
+        with self._lock:  # What another thread is saving at this moment does not count.
+            return bool(self._unsaved)
 
     def has_changed_outside(self) -> bool:
         """Whether another window or command has saved something since this was last asked."""
