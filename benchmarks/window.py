@@ -61,7 +61,7 @@ def watching_the_ui_thread() -> Iterator[list[float]]:
         since = None
         while not stop.wait(0.001):
             stack = traceback.walk_stack(sys._current_frames()[main])
-            packages = {frame.f_globals["__name__"].partition(".")[0] for frame, _ in stack}
+            packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in stack}
             if packages & {"napari_lacpattern", "dask"}:
                 since = since or time.perf_counter()
             elif since:

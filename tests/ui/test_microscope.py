@@ -154,3 +154,9 @@ sys.exit(main(["view", sys.argv[1]]))
     assert done.stdout == "\nTrue True False\n"
     with Review.open(mapped.workspace, mapped.slide.path) as review:
         assert review.seen.standpoint
+
+
+def test_a_script_may_end_with_the_window_open(workspace):
+    code = "import napari_lacpattern as lac; window = lac.view([])"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0 and "Traceback" not in done.stderr

@@ -26,6 +26,8 @@ class Link(QObject):
     changed = Signal(State, State)
     """The state before, and now."""
     cells_changed = Signal(list)
+    window_gone = Signal()
+    """Python's exit may delete this object before the window, and then nothing is called."""
 
     def __init__(self, app: App) -> None:
         super().__init__()

@@ -41,6 +41,7 @@ class Workbench:
         self.actions = actions(self.layers, self.tools)
         self._bind(viewer)
         self.layers.overlay_made.connect(self._on_overlay)
+        self.link.window_gone.connect(self.close)
 
     @classmethod
     def of(cls, viewer: Viewer, workspace: Workspace | None = None) -> Workbench:

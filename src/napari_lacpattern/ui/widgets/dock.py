@@ -130,7 +130,7 @@ class _WindowGuard(QObject):
         super().__init__(window)
         self._link = bench.link
         window.installEventFilter(self)
-        window.destroyed.connect(bench.close)
+        window.destroyed.connect(bench.link.window_gone)
 
     def eventFilter(self, window: Any, event: Any) -> bool:  # noqa: N802
         if event.type() != QEvent.Type.Close or not self._link.state.unsaved:
