@@ -34,6 +34,8 @@ class Link(QObject):
         self.app, self.send = app, app.send
         self.state = self._latest = app.state
         self._stale: deque[Box] = deque()
+        self._watches: dict[object, tuple[Callable[[State], Any], tuple[str, ...]]] = {}
+        """Not Qt's connections: each slot would wait its turn for the interpreter."""
         self._soon = QSignalThrottler(parent=self)
         self._soon.setTimeout(_PROGRESS_MS)
         self._soon.triggered.connect(lambda: self._catch_up())
@@ -53,7 +55,9 @@ class Link(QObject):
         self, show: Callable[[State], Any], *fields: str, owner: QObject | None = None
     ) -> None:
         """Call `show` now, and whenever one of these fields changes, for as long as `owner` is."""
-        self.changed.connect(_Watch(self if owner is None else owner, show, fields).compare)
+        self._watches[key := object()] = show, fields
+        if owner is not None:
+            owner.destroyed.connect(lambda: self._watches.pop(key, None))
         show(self.state)
 
     def afterwards(self, then: Callable[[], Any]) -> None:
@@ -62,6 +66,7 @@ class Link(QObject):
 
     def close(self) -> None:
         self._in_step.stop()
+        self._watches.clear()
         self.blockSignals(True)
         atexit.unregister(self.app.close)
         self.app.close()
@@ -78,26 +83,17 @@ class Link(QObject):
         self._stale.append(box)
 
     def _catch_up(self, then: Callable[[], Any] = lambda: None) -> None:
-        before, self.state = self.state, self._latest
-        if before is not self.state:
-            self.changed.emit(before, self.state)
+        before, now = self.state, self._latest
+        if before is not now:
+            self.state = now
+            fields = {name for name, old in vars(before).items() if old is not vars(now)[name]}
+            for key, (show, watched) in list(self._watches.items()):
+                if key in self._watches and fields.intersection(watched):
+                    show(self.state)
+            self.changed.emit(before, now)
         if self._stale:
             self.cells_changed.emit([self._stale.popleft() for _ in range(len(self._stale))])
         then()
-
-
-class _Watch(QObject):
-    """Qt disconnects it when its parent is deleted."""
-
-    def __init__(
-        self, parent: QObject, show: Callable[[State], Any], fields: tuple[str, ...]
-    ) -> None:
-        super().__init__(parent)
-        self._show, self._fields = show, fields
-
-    def compare(self, before: State, now: State) -> None:
-        if any(getattr(before, name) is not getattr(now, name) for name in self._fields):
-            self._show(now)
 
 
 @ensure_main_thread
