@@ -28,16 +28,20 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 _LARGEST_FIELD_PX = 8192
 
 
+class _TiffFile(TiffFile):  # type: ignore[misc]
+    @property
+    def is_svs(self) -> bool:
+        """tifffile misses this if the text is in an odd encoding."""
+        return description(self.pages.first).startswith("Aperio")
+
+
 class TiffReader(Reader):
     name = "tifffile"
 
     def __init__(self, path: Path, scene: int = 0) -> None:
         super().__init__(path, scene)
         with contextlib.ExitStack() as files:
-            self._tiff = files.enter_context(TiffFile(path))
-            if description(self._tiff.pages.first).startswith("Aperio"):
-                # tifffile misses this if the text is in an odd encoding.
-                self._tiff.is_svs = True  # type: ignore[attr-defined]
+            self._tiff = files.enter_context(_TiffFile(path))
             scans, others, self.left_out = sort_images(self._tiff)
             self.scenes = len(scans)
             self._image = scans[min(scene, len(scans) - 1)]
