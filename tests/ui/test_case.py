@@ -60,11 +60,15 @@ def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp
     app.key("R")
     app.drag((100, 100), (400, 500))
     app.push("Use as invasive size")
+    app.tab("Findings")
+    margins = app.dock.findings.form.fields["margins"]
+    app.choose(margins.native, margins.native.itemText(1))
+    assert margins.value and app.state.report.findings.margins == margins.value
     app.tab("Report")
-    form = app.dock.result.findings
+    form = app.dock.result.percentages
     app.push("Sign")
     assert "Before signing" in app.errors.pop()
-    app.choose(form.fields["specimen"].native, "Resection")
+    app.choose(app.dock.result.specimen.fields["specimen"].native, "Resection")
     QTest.mouseClick(form.own, LEFT, pos=QPoint(8, form.own.height() // 2))
     app.catch_up()
     final = {Label.LEPIDIC: "45", Label.ACINAR: "45", Label.SOLID: "10", Label.PAPILLARY: "<5"}
@@ -95,6 +99,9 @@ def test_three_slides_from_opening_to_signed_pdf(window, three, quick_model, tmp
     app.push("Copy text")
     assert "Lepidic: 45%" in QApplication.clipboard().text()
 
+    app.tab("Findings")
+    assert not margins.native.isEnabled()
+    app.tab("Report")
     app.push("Amend")
     app.push("Sign")
     app.answer(typing("Dr Example", "undid a correction"))
@@ -160,7 +167,7 @@ def test_copy_text_finishes_the_analysis_and_holds_nothing_else_meanwhile(
 
 def test_scrolling_past_a_list_changes_nothing(app):
     app.tab("Report")
-    for box in (app.dock.header.model, app.dock.result.findings.fields["specimen"].native):
+    for box in (app.dock.header.model, app.dock.result.specimen.fields["specimen"].native):
         at, down = QPointF(9, 9), QPoint(0, -120)
         flags = NONE, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
         QApplication.sendEvent(box, QWheelEvent(at, at, QPoint(), down, *flags, False))

@@ -18,12 +18,13 @@ from qtpy.QtWidgets import (
 )
 
 from napari_lacpattern.app.commands import cases
-from napari_lacpattern.app.state import Form, State
+from napari_lacpattern.app.state import Form, Gallery, State
 from napari_lacpattern.ui.tools import Tool
 from napari_lacpattern.ui.widgets import dialogs
 from napari_lacpattern.ui.widgets.activity import ActivityPanel
 from napari_lacpattern.ui.widgets.case import CasePanel
 from napari_lacpattern.ui.widgets.correct import CorrectPanel
+from napari_lacpattern.ui.widgets.findings import FindingsPanel
 from napari_lacpattern.ui.widgets.gallery import GalleryPanel
 from napari_lacpattern.ui.widgets.header import HeaderPanel
 from napari_lacpattern.ui.widgets.models import ModelOffer
@@ -48,6 +49,7 @@ class ReviewDock(QWidget):
         self.gallery = GalleryPanel(bench)
         self.case = CasePanel(bench)
         self.result = ResultPanel(bench)
+        self.findings = FindingsPanel(bench, self.result.signed)
         self.files = TrainingPanel(bench)
         self.activity = ActivityPanel(bench)
         self.tabs = QTabWidget()
@@ -56,6 +58,7 @@ class ReviewDock(QWidget):
             "Correct": self.correct,
             "Gallery": self.gallery,
             "Case": self.case,
+            "Findings": self.findings,
             "Report": self.result,
             "Training": self.files,
         }
@@ -72,7 +75,12 @@ class ReviewDock(QWidget):
         self.setStyleSheet("QPushButton { padding: 3px 4px; } QTabWidget::pane { padding: 4px; }")
         bench.link.watch(self._show_offer, "offers_models", owner=self)
         bench.link.watch(self._show_worklist, "shows_worklist", owner=self)
-        bench.link.changed.connect(self._on_change)
+        self._search: object = None
+        bench.link.on_each("gallery", self._show_gallery, self)
+        # A dialog waits until the other panels are up to date.
+        bench.link.on_each(
+            "form", lambda form: QTimer.singleShot(0, partial(self._ask, form)), self
+        )
 
     def _show_worklist(self, state: State) -> None:
         """What would change a slide that cannot be seen is turned off meanwhile."""
@@ -88,17 +96,14 @@ class ReviewDock(QWidget):
         self.offer.setVisible(state.offers_models)
         self.tabs.setVisible(not state.offers_models)
 
-    def _on_change(self, before: State, now: State) -> None:
-        def ask(form: Form) -> None:
-            if (answers := dialogs.fill_in(self, form)) is not None:
-                self.bench.link.send(cases.submit, form, answers)
-
-        if now.gallery and (
-            before.gallery is None or now.gallery.turn_to is not before.gallery.turn_to
-        ):
+    def _show_gallery(self, gallery: Gallery) -> None:
+        if gallery.turn_to is not self._search:
+            self._search = gallery.turn_to
             self.tabs.setCurrentIndex(1)
-        if now.form and now.form is not before.form:
-            QTimer.singleShot(0, partial(ask, now.form))  # Once the other panels are up to date.
+
+    def _ask(self, form: Form) -> None:
+        if (answers := dialogs.fill_in(self, form)) is not None:
+            self.bench.link.send(cases.submit, form, answers)
 
     @property
     def main_window(self) -> QWidget:

@@ -18,7 +18,6 @@ from napari_lacpattern.classes import Label
 from napari_lacpattern.ui.tools import Tool
 from napari_lacpattern.ui.workbench import Workbench
 
-_RESTYLED = QEvent.Type.Polish, QEvent.Type.PaletteChange
 _ICONS = {
     Tool.SELECT: "select",
     Tool.LASSO: "polygon_lasso",
@@ -59,6 +58,9 @@ class Panel(QWidget):
         self._on_showing += [show] * when_visible
         self.bench.link.watch(if_visible if when_visible else show, *fields, owner=self)
 
+    def on_each(self, field: str, act: Callable[[Any], Any]) -> None:
+        self.bench.link.on_each(field, act, self)
+
     def showEvent(self, event: object) -> None:  # noqa: N802
         for show in self._on_showing:
             show(self.state)
@@ -87,13 +89,19 @@ class _Button(QPushButton):
     def nextCheckState(self) -> None:  # noqa: N802
         """It is checked by the state, and not by the click that asks for that."""
 
-    def event(self, event: Any) -> bool:
-        """Its icon is one of napari's, in the colour that the theme gives its text."""
-        is_handled = super().event(event)
-        if event.type() in _RESTYLED and (name := self.property("drawing")):
+    def showEvent(self, event: object) -> None:  # noqa: N802
+        self._colour_icon()
+
+    def changeEvent(self, event: Any) -> None:  # noqa: N802
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange:
+            self._colour_icon()
+
+    def _colour_icon(self) -> None:
+        """It is one of napari's, in the colour that the theme gives the text."""
+        if name := self.property("drawing"):
             colour = self.palette().color(QPalette.ColorGroup.Active, QPalette.ColorRole.ButtonText)
             self.setIcon(_drawing(name, colour.name()))
-        return is_handled
 
 
 @cache
@@ -133,6 +141,15 @@ def swatch(label: Label) -> QIcon:
     square = QPixmap(14, 14)
     square.fill(QColor(label.colour))
     return QIcon(square)
+
+
+def blank(widget: QWidget, width: int, height: int) -> QPixmap:
+    """A clear picture to paint on, as fine as the widget's screen."""
+    scale = widget.devicePixelRatioF()
+    picture = QPixmap(round(width * scale), round(height * scale))
+    picture.setDevicePixelRatio(scale)
+    picture.fill(Qt.GlobalColor.transparent)
+    return picture
 
 
 def pixmap(picture: Image.Image) -> QPixmap:

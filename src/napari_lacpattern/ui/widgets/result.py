@@ -6,12 +6,13 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QComboBox, QWidget
 
 from napari_lacpattern.app.commands import reporting
-from napari_lacpattern.app.state import State
+from napari_lacpattern.app.state import Copied, State
 from napari_lacpattern.report import signing, wording
 from napari_lacpattern.report.report import Report
 from napari_lacpattern.ui.widgets.doubts import DoubtList
-from napari_lacpattern.ui.widgets.findings import FindingsForm
+from napari_lacpattern.ui.widgets.findings import FindingsForm, specimen_fields
 from napari_lacpattern.ui.widgets.parts import Panel, column, row, text
+from napari_lacpattern.ui.widgets.percentages import PercentagesForm
 from napari_lacpattern.ui.widgets.spot_check import SpotCheckPanel
 from napari_lacpattern.ui.workbench import Workbench
 
@@ -25,16 +26,17 @@ class ResultPanel(Panel):
         self.status = text()
         self.headline = text(bold=True)
         self.doubts = DoubtList(bench)
-        self.findings = FindingsForm(bench)
-        self.findings.edited.connect(lambda: self._show(self.state))
+        self.specimen = FindingsForm(bench, specimen_fields())
+        self.percentages = PercentagesForm(bench)
+        self.percentages.edited.connect(lambda: self._show(self.state))
         self.copy = self.button(
             "Copy text",
-            lambda: self.send(reporting.copy_text, self._signed),
+            lambda: self.send(reporting.copy_text, self.signed()),
             "For the laboratory system",
         )
         self.export = self.button(
             "Export…",
-            lambda: self.send(reporting.ask_to_export, self._signed),
+            lambda: self.send(reporting.ask_to_export, self.signed()),
             "As PDF, web page, CSV, JSON or text",
         )
         self.sign = self.button("Sign…", self._sign, "Freeze this result under your name")
@@ -44,16 +46,15 @@ class ResultPanel(Panel):
         self._above.setLayout(
             column(self.version, self.status, self.headline, buttons, self.doubts)
         )
-        layout = column(self._above, self.spot_check, self.findings)
+        layout = column(self._above, self.spot_check, self.percentages, self.specimen)
         layout.addStretch()
         self.setLayout(layout)
         self.watch(self._list_versions, "signed")
-        self.watch(lambda _: setattr(self.findings, "is_incomplete", False), "members")
+        self.watch(lambda _: setattr(self.percentages, "is_incomplete", False), "members")
         self.watch(self._show, "report", "signed", "asking", when_visible=True)
-        bench.link.changed.connect(self._copy)
+        self.on_each("copied", _copy)
 
-    @property
-    def _signed(self) -> Report | None:
+    def signed(self) -> Report | None:
         """The signed version that is on show."""
         index = self.version.currentIndex()
         return self.state.signed[-index] if index > 0 else None
@@ -66,7 +67,7 @@ class ResultPanel(Panel):
         self.version.setVisible(bool(titles))
 
     def _show(self, state: State) -> None:
-        report = self._signed or state.report
+        report = self.signed() or state.report
         changed = state.signed and signing.differs(state.signed[-1], state.report)
         note = " The case has changed since it was last signed." if changed else ""
         self.status.setText(f"{wording.status(report)}.{note}")
@@ -74,22 +75,19 @@ class ResultPanel(Panel):
         if size := wording.specimen(report).get("Invasive size"):
             lines["Invasive size"] = size
         self.headline.setText("\n".join(f"{name}: {value}" for name, value in lines.items()))
-        self.doubts.show_report(report)
-        self.findings.show_report(report)
-        self.spot_check.show_report(report)
-        for part in (self._above, self.findings):
+        for panel in (self.doubts, self.percentages, self.specimen, self.spot_check):
+            panel.show_report(report)
+        for part in (self._above, self.percentages, self.specimen):
             part.setVisible(state.asking is None)
-        is_usable = bool(report.slides) and not (self.findings.is_incomplete and not self._signed)
+        is_usable = bool(report.slides) and not (
+            self.percentages.is_incomplete and not self.signed()
+        )
         for button in (self.copy, self.export, self.sign):
             button.setEnabled(is_usable)
         self.sign.setText("Amend…" if report.signature else "Sign…")
 
-    def _copy(self, before: State, now: State) -> None:
-        if now.copied and now.copied is not before.copied and (board := QApplication.clipboard()):
-            board.setText(now.copied.text)
-
     def _sign(self) -> None:
-        if self._signed:
+        if self.signed():
             self.version.setCurrentIndex(0)
             self.send(
                 lambda app: app.say("Make your changes and sign again. The signed one stays.")
@@ -97,3 +95,8 @@ class ResultPanel(Panel):
             self._show(self.state)
         else:
             self.send(reporting.ask_to_sign)
+
+
+def _copy(copied: Copied) -> None:
+    if board := QApplication.clipboard():
+        board.setText(copied.text)

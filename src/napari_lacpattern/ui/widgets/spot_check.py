@@ -10,7 +10,7 @@ from qtpy.QtGui import QFontDatabase
 from qtpy.QtWidgets import QDialog, QGridLayout, QLabel, QPlainTextEdit, QWidget
 
 from napari_lacpattern.app.commands import spot_check
-from napari_lacpattern.app.state import Asking, State
+from napari_lacpattern.app.state import Asking, Figures
 from napari_lacpattern.classes import CLASSES, PATTERNS, Label
 from napari_lacpattern.report import wording
 from napari_lacpattern.report.report import Report
@@ -53,7 +53,8 @@ class SpotCheckPanel(Panel):
         self.setLayout(
             column(self.starting, self.asking, self.standing, self.estimates, self.results)
         )
-        bench.link.changed.connect(self._on_change)
+        self.on_each("asking", self._on_point)
+        self.on_each("validation", self._show_figures)
 
     def show_report(self, report: Report) -> None:
         asking, check, is_draft = self.state.asking, report.spot_check, not report.signature
@@ -102,23 +103,24 @@ class SpotCheckPanel(Panel):
         )
         return grid
 
-    def _on_change(self, before: State, now: State) -> None:
-        if now.asking and not before.asking:
+    def _on_point(self, asking: Asking) -> None:
+        if self.bench.tools.tool is not Tool.SELECT:
             self.bench.tools.use(Tool.SELECT)
-            if not self.isVisible():  # The user left the tab while the points were being drawn.
-                self.send(spot_check.stop)
-        if now.validation and now.validation is not before.validation:
-            figures = QPlainTextEdit(now.validation.text)
-            figures.setReadOnly(True)
-            figures.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
-            family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
-            figures.setStyleSheet(f"font-family: '{family}'")
-            dialog = QDialog(self)
-            dialog.setWindowTitle("This laboratory's validation")
-            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            dialog.setLayout(column(figures))
-            dialog.resize(1100, 520)
-            dialog.show()
+        if not self.isVisible():  # The user left the tab while the points were being drawn.
+            self.send(spot_check.stop)
+
+    def _show_figures(self, validation: Figures) -> None:
+        figures = QPlainTextEdit(validation.text)
+        figures.setReadOnly(True)
+        figures.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
+        figures.setStyleSheet(f"font-family: '{family}'")
+        dialog = QDialog(self)
+        dialog.setWindowTitle("This laboratory's validation")
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setLayout(column(figures))
+        dialog.resize(1100, 520)
+        dialog.show()
 
 
 def _progress(asking: Asking) -> str:

@@ -84,7 +84,9 @@ class WorklistPage(Panel):
         self.watch(lambda state: self.reader.setText(reader_title(state)), "reading")
         self.watch(lambda state: self.back.setVisible(state.member is not None), "member")
         self.watch(self._show, "shows_worklist")
-        bench.link.changed.connect(self._on_change)
+        self.on_each("compared", lambda compared: AgreementWindow(self, compared).show())
+        self.on_each("proposed", lambda it: QTimer.singleShot(0, partial(self._confirm, it)))
+        self.on_each("folder_question", lambda it: QTimer.singleShot(0, partial(self._ask, it)))
 
     @property
     def chosen(self) -> list[Item]:
@@ -161,14 +163,6 @@ class WorklistPage(Panel):
         self.archive.setEnabled(count > 0)
         for button in self._for_one:
             button.setEnabled(count == 1)
-
-    def _on_change(self, before: State, now: State) -> None:
-        if now.compared and now.compared is not before.compared:
-            AgreementWindow(self, now.compared).show()
-        if now.proposed and now.proposed is not before.proposed:
-            QTimer.singleShot(0, partial(self._confirm, now.proposed))
-        if now.folder_question and now.folder_question is not before.folder_question:
-            QTimer.singleShot(0, partial(self._ask, now.folder_question))
 
     def _ask(self, question: FolderQuestion) -> None:
         if folder := dialogs.existing_folder(self, question.title):
