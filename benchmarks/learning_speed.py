@@ -50,7 +50,7 @@ def measure(reviews: list[Review]) -> None:
             with timed("mapping one slide again"):
                 prepare(first, lesson)
             with timed("finding what would change on it"):
-                changes(first, lesson)
+                changes(first, lesson, PATTERNS[0])
             for search in ("the first", "a later"):
                 with timed(f"{search} search for similar fields"):
                     similar_fields(first, patch, reviews)

@@ -13,13 +13,12 @@ import shutil
 import statistics
 import sys
 import tempfile
-import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from types import FrameType
+from typing import Any
 
 import numpy as np
 import psutil
@@ -37,6 +36,9 @@ from tests.driving import Driver
 from tests.samples import heart_of
 
 SLIDES_A_CASE = 10
+PARTS = "starting", "analysis", "correcting", "case"
+"""The last two need the one before."""
+OURS = "napari_lacpattern", "dask"
 
 
 def show(work: str, times: list[float]) -> None:
@@ -52,29 +54,40 @@ def until(app: Driver, action: Callable[[], object], done: Callable[[], object])
     return seconds(lambda: (action(), app.wait(done), app.pause(0)))
 
 
+def until_counted(app: Driver, gesture: Callable[[], object]) -> float:
+    """Until the totals with this correction have been drawn."""
+    before = len(app.state.edits)
+    return until(app, gesture, lambda: len(app.state.edits) > before)
+
+
 @contextlib.contextmanager
 def watching_the_ui_thread() -> Iterator[list[float]]:
-    """Yields the stretches that it spends in our code, or waiting for our dask pyramid."""
-    stretches, stop, main = [], threading.Event(), threading.get_ident()
+    """Yields how long each call into our code, or into dask for our pyramid, kept it.
 
-    def watch() -> None:
-        since = None
-        while not stop.wait(0.001):
-            stack = traceback.walk_stack(sys._current_frames()[main])
-            packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in stack}
-            if packages & {"napari_lacpattern", "dask"}:
-                since = since or time.perf_counter()
-            elif since:
-                stretches.append(time.perf_counter() - since)
-                since = None
+    Sampling its stack from another thread will not do. napari keeps the interpreter while a frame
+    is drawn, so each frame would be charged to whichever of our widgets was painted before it.
+    """
+    stretches, since = [], []
 
-    with ThreadPoolExecutor(1) as pool:
-        watching = pool.submit(watch)
-        try:
-            yield stretches
-        finally:
-            stop.set()
-        watching.result()
+    def on_call(frame: FrameType, *_: object) -> Any:
+        if since or not frame.f_globals.get("__name__", "").startswith(OURS):
+            return None
+        frame.f_trace_lines = False
+        since.append(time.perf_counter())
+        return on_return
+
+    def on_return(frame: FrameType, event: str, _: object) -> Any:
+        if event == "return":
+            frame.f_trace = None  # A generator would keep it.
+            stretches.append(time.perf_counter() - since.pop())
+            return None
+        return on_return
+
+    sys.settrace(on_call)
+    try:
+        yield stretches
+    finally:
+        sys.settrace(None)
 
 
 def starting(slide: Path, model: Path) -> None:
@@ -130,16 +143,18 @@ def during_analysis(app: Driver, places: list[tuple[float, float]]) -> None:
                 app.key(key)
             app.key("D")
             app.key("Shift+S")
-            strokes.append(until(app, app.press_and_move(line), lambda: app.catch_up() or True))
+            app.drag(*line)
             app.pause(0.3)
         stalls += [stretch for stretch in stretches if stretch > 0.002]
+        app.key("Shift+A")
+        strokes.append(until_counted(app, app.press_and_move(line)))
     show("stroke to totals, during analysis", strokes)
     show("stalls, panning and painting", stalls)
     print(f"{'':<36}{np.percentile(stalls, 95) * 1000:6.0f} ms at the 95th percentile")
-    app.wait(lambda: not app.state.jobs, 3600)
 
 
 def correcting(app: Driver) -> None:
+    app.wait(lambda: not app.state.jobs, 3600)
     unseen = []
     for _ in range(5):
         unseen.append(seconds(partial(app.key, "Shift+G")))
@@ -150,10 +165,8 @@ def correcting(app: Driver) -> None:
     areas, relabelling, learning = app.review.totals.areas_mm2, [], []
     for label in sorted(PATTERNS, key=areas.get, reverse=True)[:3]:
         release = app.press_and_move([heart_of(app.review.labels(), label)])
-        relabelling.append(
-            until(app, release, lambda: app.catch_up() or True)
-            + seconds(partial(app.key, "Shift+A"))
-        )
+        selecting = until(app, release, lambda: app.state.selection)
+        relabelling.append(selecting + until_counted(app, partial(app.press, "Shift+A")))
         app.pause(0.5)
         learning.append(until(app, lambda: app.key("Shift+J"), lambda: "Learned" in app.message))
         app.push("Keep")
@@ -201,18 +214,24 @@ def case(app: Driver, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("slide", type=Path)
-    slide, model = parser.parse_args().slide, quick_model()
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    given, model = parser.parse_args(), quick_model()
     load_model(model).warm_up()
-    starting(slide, model)
+    if "starting" in given.only:
+        starting(given.slide, model)
     with tempfile.TemporaryDirectory() as scratch:
         (workspace := Workspace(scratch)).set_setting("model", "")
         app = Driver(workspace, size=(1920, 1080))
         favour_the_window()  # As `lacpattern view` does.
         app.pause(1)
-        during_analysis(app, opening(app, slide, model))
-        correcting(app)
-        print(f"memory with the slide analysed: {memory_gb():.2f} GB")
-        case(app, Path(scratch))
+        places = opening(app, given.slide, model)
+        if "analysis" in given.only:
+            during_analysis(app, places)
+        if "correcting" in given.only:
+            correcting(app)
+        print(f"memory: {memory_gb():.2f} GB")
+        if "case" in given.only:
+            case(app, Path(scratch))
         app.close()
 
 

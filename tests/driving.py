@@ -158,9 +158,12 @@ class Driver:
         corners = [(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -0.9)]
         self.drag(*[(x + dx * half, y + dy * half) for dx, dy in corners])
 
-    def key(self, keys):
+    def press(self, keys):
         combination = QKeySequence(keys)[0]
         QTest.keyClick(self.canvas, combination.key(), combination.keyboardModifiers())
+
+    def key(self, keys):
+        self.press(keys)
         self.catch_up()
 
     def push(self, button):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import skimage.measure
 from samples import heart_of, rectangle
 
 from napari_lacpattern.classes import PATTERNS, Label
@@ -58,18 +59,16 @@ def test_a_slide_that_is_added_later_follows_a_large_correction(case):
     lesson, before = fit_lesson([first]), later.cells.copy()
     prepare(later, lesson)
     assert np.array_equal(later.cells, before)
-    proposed = changes(later, lesson)
+    proposed, areas = changes(later, lesson, Label.MUCINOUS)
 
     later.history.add(lesson.edit("reader"))
     assert later.totals.coverage == 1 and later.mapper.lesson.id == lesson.id
     assert (later.labels()[later_truth == Label.SOLID] == Label.MUCINOUS).mean() > 0.7
-    sizes = [patch.mask.sum() for patch, _ in proposed]
-    assert sizes == sorted(sizes, reverse=True)
-    assert sizes[-1] * later.grid.cell_mm2 >= LEAST_CHANGE_MM2
-    assert sum(sizes) > 0.7 * (later.cells != before).sum()
-    for patch, label in proposed:
-        assert (later.labels(patch.box)[patch.mask] == label).all()
-        assert (later.cells != before)[patch.box.slices][patch.mask].all()
+    changed = (later.cells != before) & (later.labels() == Label.MUCINOUS)
+    assert changed[proposed.box.slices][proposed.mask].all()
+    assert proposed.mask.sum() > 0.7 * (later.cells != before).sum()
+    sizes = np.bincount(skimage.measure.label(proposed.mask).ravel())[1:]
+    assert len(sizes) == areas and sizes.min() * later.grid.cell_mm2 >= LEAST_CHANGE_MM2
     later.history.undo()
     assert np.array_equal(later.cells, before)
 

@@ -9,7 +9,7 @@ from driving import LEFT, file_named
 from PIL import Image
 from qtpy.QtCore import QEvent, QPoint
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QComboBox, QLineEdit
+from qtpy.QtWidgets import QComboBox, QLabel, QLineEdit
 
 from napari_lacpattern.app.commands import cases
 from napari_lacpattern.classes import Label
@@ -63,6 +63,12 @@ def test_moving_over_a_case(app, heart, tmp_path):
     page = app.dock.tabs.currentWidget()
     assert app.dock.correct.only.isVisible() and app.dock.main_window.width() <= 1366
     assert not page.horizontalScrollBar().isVisible()
+    app.push("No name")
+    for tab in ("Gallery", "Case", "Findings", "Report", "Training"):
+        app.tab(tab)
+        page = app.dock.tabs.currentWidget()
+        assert not page.horizontalScrollBar().isVisible(), tab
+        assert not page.verticalScrollBar().isVisible(), tab
 
 
 def test_cells_stay_readable_and_a_field_is_pinned_and_saved(app, tmp_path):
@@ -121,6 +127,32 @@ def test_cells_stay_readable_and_a_field_is_pinned_and_saved(app, tmp_path):
         )
     app.key("Ctrl+Z")
     assert not app.stage.flags and not pins.count()
+
+
+def test_a_faint_fill_has_dots_and_the_status_follows_a_stroke(app, heart):
+    def napari_says():
+        bar = app.dock.main_window.statusBar()
+        return [label.text() for label in bar.findChildren(QLabel) if label.isVisible()]
+
+    app.pause(0.05)
+    x, y = heart(Label.ACINAR)
+    view.centre_on(app.viewer, (x, y))
+    app.key("Ctrl+5")
+    app.key("D")
+    app.key("Shift+S")
+    app.drag((x - 50, y), (x, y), (x + 50, y))
+    app.wait(lambda: "Solid, drawn" in app.status)
+    assert not any("Growth patterns" in words or "]:" in words for words in napari_says())
+
+    app.key("S")
+    app.send(lambda owner: owner.review.paint(owner.review.grid.stroke([(x, y)], 300), Label.SOLID))
+    app.pause(0.1)
+    mapped = app.viewer.screenshot(flash=False)[..., :3].astype(int)
+    app.key("H")
+    app.pause(0.1)
+    dots = np.abs(mapped - app.viewer.screenshot(flash=False)[..., :3]).max(axis=2) > 40
+    assert 0.001 < dots.mean() < 0.005
+    assert np.abs(np.median(mapped[dots], axis=0) - Label.SOLID.rgb).max() < 40
 
 
 def test_the_command_shows_the_picture_before_the_map_and_quits_unasked(mapped):

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 from weakref import WeakSet
 
-from napari_lacpattern.app.choice import DEMO_MODEL, LAST_CHOSEN, model_for
+from napari_lacpattern.app.choice import DEMO_MODEL, LAST_CHOSEN, model_for, model_of_case
 from napari_lacpattern.app.jobs import Jobs, Scope
 from napari_lacpattern.app.reviews import Reviews
 from napari_lacpattern.errors import UserError
@@ -18,7 +18,7 @@ from napari_lacpattern.inference.prediction import Prediction
 from napari_lacpattern.inference.queue import Queue
 from napari_lacpattern.inference.sampling import SAMPLE_BLOCKS
 from napari_lacpattern.models.loader import Loader, NotOnDiskError
-from napari_lacpattern.models.model import Model, ModelInfo
+from napari_lacpattern.models.model import Model
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report.case import Case, Member
 from napari_lacpattern.review.review import Review
@@ -47,7 +47,8 @@ class Analyser:
         """The slides that have had their chance of a model."""
         self._passed: set[str] = set()
         """The slides that this run over the whole case cannot finish."""
-        self._sampled: set[str] = set()
+        self._sampled: dict[str, str | None] = {}
+        """The model with which each slide was sampled."""
         self._waiting: list[Callable[[], Any]] = []
         self._goes_on_unasked = True
 
@@ -57,7 +58,6 @@ class Analyser:
 
     def try_again(self) -> None:
         self._given_up, self._offered, self._passed = WeakSet(), set(), set()
-        self._sampled.clear()
 
     def finish_case(self, then: Callable[[], Any]) -> None:
         """Map all that can be mapped, behind what is in view, and then call `then`."""
@@ -97,11 +97,15 @@ class Analyser:
             return []
         analysis.prediction.retry()
         analysis.errors.clear()
+        sampled = len(analysis.sample(only_sample)) if only_sample else 0
         self.queue.analyse_whole(analysis, only_sample=only_sample)
         try:
             # Learning or undoing replaces the prediction, and `follow` then starts afresh.
             while analysis.prediction is review.mapper.prediction:
-                progress(title, *analysis.prediction.progress)
+                if only_sample:
+                    progress(title, sampled - len(analysis.sample(only_sample)), sampled)
+                else:
+                    progress(title, *analysis.prediction.progress)
                 if self.queue.wait_for(analysis, _PROGRESS_EVERY_S):
                     break
         finally:
@@ -137,7 +141,7 @@ class Analyser:
             return False
         last = case.workspace.setting(LAST_CHOSEN)
         demo = DEMO_MODEL if review.slide.is_synthetic else None
-        candidates = self._model_of_case(case, review), last, demo
+        candidates = model_of_case(case, self._reviews, review), last, demo
         if not next((each for each in candidates if each is not None), None):
             self._offered.add(member.key)
             return False
@@ -158,17 +162,6 @@ class Analyser:
         self._jobs.start(title, load, give, failed, scope=scope, lane=lane, holds=[review])
         return True
 
-    def _model_of_case(self, case: Case, review: Review) -> ModelInfo | None:
-        """What was chosen for drawn slides must not meet a real one unasked."""
-        for member in case.members:
-            info, other = case.workspace.model_of(member.key), self._reviews.summary(member)
-            is_real = self._reviews.is_read(member) and not other.measures.synthetic
-            if info and info.source == ELSEWHERE:
-                continue
-            if info and (review.slide.is_synthetic or is_real or not info.synthetic):
-                return info
-        return None
-
     def _continue(self, case: Case, shown: Member | None) -> None:
         members = [member for member in case.members if member.included]
         members.sort(key=lambda member: not (shown and member.key == shown.key))
@@ -186,7 +179,7 @@ class Analyser:
                 then()
             return
         # The estimate needs some of every slide, so none is finished before all are sampled.
-        unsampled = [member for member in left if member.key not in self._sampled]
+        unsampled = [member for member in left if not self._is_sampled(member)]
         sample = max(_LEAST_SAMPLE, SAMPLE_BLOCKS // len(members)) if unsampled else None
         if not (sample or self._waiting or len(case.members) > 1):
             return
@@ -208,6 +201,11 @@ class Analyser:
 
         self._reviews.request([member], opened, title, lane=WHOLE)
 
+    def _is_sampled(self, member: Member) -> bool:
+        return (
+            self._sampled.get(member.key, "") == self._reviews.summary(member).measures.model_hash
+        )
+
     def _map(self, member: Member, review: Review, title: str, sample: int | None) -> None:
         def failed(error: Exception) -> None:
             self._passed.add(member.key)
@@ -217,7 +215,7 @@ class Analyser:
             if errors:
                 failed(UserError(errors[0]))
             elif sample:
-                self._sampled.add(member.key)
+                self._sampled[member.key] = prediction and prediction.model.digest
             elif review.mapper.prediction is prediction and review.totals.coverage < 1:
                 self._passed.add(member.key)
 

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from napari_lacpattern.handover import ELSEWHERE
 from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER
 from napari_lacpattern.models.loader import Loader
 from napari_lacpattern.models.model import Model, ModelInfo
 from napari_lacpattern.models.network import VoteCount
 from napari_lacpattern.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from napari_lacpattern.app.reviews import Reviews
+    from napari_lacpattern.report.case import Case
+    from napari_lacpattern.review.review import Review
 
 NO_MODEL = ""
 DEMO_MODEL = "<demo>"
@@ -39,3 +47,15 @@ def model_for(
             loader.require_leave(DEFAULT_ENCODER)
         chosen = str(demo_model(progress=progress))
     return loader.model(chosen, votes or 9, progress) if chosen != NO_MODEL else None
+
+
+def model_of_case(case: Case, reviews: Reviews, review: Review) -> ModelInfo | None:
+    """What was chosen for drawn slides must not meet a real one unasked."""
+    for member in case.members:
+        info, other = case.workspace.model_of(member.key), reviews.summary(member)
+        is_real = reviews.is_read(member) and not other.measures.synthetic
+        if info and info.source == ELSEWHERE:
+            continue
+        if info and (review.slide.is_synthetic or is_real or not info.synthetic):
+            return info
+    return None

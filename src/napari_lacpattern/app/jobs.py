@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, TypeVar
 
+from napari_lacpattern.models.running.devices import give_way
 from napari_lacpattern.progress import Progress
 
 Result = TypeVar("Result")
@@ -127,6 +128,11 @@ class Jobs:
 
     def _on_new_thread(self, run: Callable[[], None]) -> None:
         """A pool would make short jobs wait behind long ones, and Python's exit behind all."""
-        thread = threading.Thread(target=run, daemon=True)
+
+        def in_the_background() -> None:
+            give_way()
+            run()
+
+        thread = threading.Thread(target=in_the_background, daemon=True)
         self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
         thread.start()

@@ -82,6 +82,8 @@ class App:
         self._workspace = workspace
         self._thread = ThreadPoolExecutor(1, "lacpattern-owner")
         self._on_owner = on_owner or self._thread.submit
+        self._posting = threading.RLock()
+        self._last_posted: object = None
         self._counted: object = None
         self._is_closed = False
         notices.said.connect(self._on_notice)
@@ -172,7 +174,9 @@ class App:
 
     def _post(self, change: Callable[[], object], *, routine: bool = False) -> None:
         def run() -> None:
-            for step in (change, self._follow):
+            # Votes come faster than they can be shown, so only the last that waits is followed.
+            is_last = self._last_posted is run
+            for step in (change, self._follow) if is_last or not routine else (change,):
                 try:
                     step()
                 except Exception as error:
@@ -180,7 +184,9 @@ class App:
             self.set(jobs=tuple(self.jobs.running))
             (self.progressed if routine else self.changed).emit(self.state)
 
-        with contextlib.suppress(RuntimeError):  # The window has closed, or Python is exiting.
+        # The pool refuses once the window has closed, or Python is exiting.
+        with self._posting, contextlib.suppress(RuntimeError):
+            self._last_posted = run
             self._on_owner(run)
 
     def _follow(self) -> None:

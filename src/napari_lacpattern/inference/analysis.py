@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from enum import IntEnum
@@ -31,9 +32,9 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CLOSE_VIEW_BLOCKS = (
-    24  # A wider view fills in evenly, as it takes long and may be the whole slide.
-)
+# A wider view fills in evenly, as it takes long and may be the whole slide.
+_CLOSE_VIEW_BLOCKS = 24
+_DRAWN_AT_ONCE = 384  # Cells a side.
 
 
 class Job(NamedTuple):
@@ -198,14 +199,16 @@ class Analysis:
             steps = [(job, True) for job in sample] + [(job, False) for job in jobs]
             steps.sort(key=lambda step: (not step[1], turns[step[0].network][step[0].block]))
 
+            run: list[Box] = []
+
             def take(step: tuple[Job, bool]) -> None:
                 self.run(step[0], in_steps=step[1], draw=False)
+                run.append(self.cells_under(step[0]))
 
             try:
                 in_parallel(take, steps, "Analysing", progress)
             finally:
-                tiles = list(self.prediction.grid.box.tiles(768))
-                in_parallel(self.prediction.redraw, tiles, "Drawing", silent)
+                in_parallel(self.prediction.redraw, _covering(run), "Drawing", silent)
         self.prediction.keep_if_finished()
 
     def _predict(self, network: Network, block: Block, sites: Mask) -> Votes:
@@ -244,6 +247,15 @@ def in_parallel(
     finally:
         pool.shutdown(cancel_futures=True)
     return [future.result() for future in futures]
+
+
+def _covering(boxes: list[Box]) -> list[Box]:
+    """Fewer and larger boxes that hold these, and do not overlap."""
+    parts: dict[Box, list[Box]] = defaultdict(list)
+    for box in boxes:
+        for square in box.rect(1).cells(_DRAWN_AT_ONCE).tiles(1):
+            parts[square].append(box.clipped(Box.of_block(square[:2], _DRAWN_AT_ONCE)))
+    return [Box.around(each) for each in parts.values()]
 
 
 def _lack_first_pass(tally: Tally) -> Mask:

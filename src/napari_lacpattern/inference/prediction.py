@@ -80,11 +80,12 @@ class Prediction:
 
         A cell has a label only once all have voted, so the others go along with the first.
         """
+        if turns := self._turns:  # The lock may be held for a while, by a thread that draws.
+            return turns
         with self.lock:
-            if not self._turns:
-                base, *heads = self.tallies
-                first = even_order(base.wanted_by_block())
-                self._turns = [first, *(_earliest_under(head, base, first) for head in heads)]
+            base, *heads = self.tallies
+            first = even_order(base.wanted_by_block())
+            self._turns = [first, *(_earliest_under(head, base, first) for head in heads)]
             return self._turns
 
     def set_tissue(self, tissue: Mask, changed: Box) -> None:
@@ -164,8 +165,10 @@ class Prediction:
         return self.cache.store("map", f"{self.model.digest}-{tissue}")
 
     def _compose(self, box: Box) -> Bytes:
-        labels = most_likely(self.probabilities(box), self.classes)
         voted, due, lost = zip(*(tally.standing(box) for tally in self.tallies), strict=True)
+        labels = np.zeros(box.shape, np.uint8)
+        if np.all(voted, axis=0).any():
+            labels = most_likely(self.probabilities(box), self.classes)
         cells = labels | np.where(np.any(due, 0), State.PROVISIONAL, State.FINAL)
         if not np.all(voted):
             unlabelled = ~np.all(voted, axis=0)

@@ -11,6 +11,7 @@ from napari_lacpattern.errors import one_line
 from napari_lacpattern.geometry import Rect
 from napari_lacpattern.inference.analysis import Analysis, Job, Stage, worker_count
 from napari_lacpattern.inference.sampling import SAMPLE_BLOCKS
+from napari_lacpattern.models.running.devices import give_way
 
 
 @dataclass
@@ -109,6 +110,7 @@ class Queue:
         return min(choices, key=lambda choice: choice[0])[1:] if choices else None
 
     def _work(self) -> None:
+        give_way()
         while True:
             with self._wake:
                 while not self._closed and (choice := self._next()) is None:

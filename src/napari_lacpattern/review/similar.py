@@ -79,21 +79,18 @@ def similar_fields(
     return found
 
 
-def changes(review: Review, lesson: Lesson) -> list[tuple[Patch, Label]]:
-    """The uncorrected areas to which a prepared lesson would give another class, largest first."""
+def changes(review: Review, lesson: Lesson, label: Label) -> tuple[Patch, int]:
+    """The uncorrected areas that a prepared lesson would change to `label`, and their number."""
     then = review.mapper.trial(lesson).prediction.cells
-    said = (review.cells >= State.PROVISIONAL) & (review.cells < State.DRAWN)
-    labels = then & LABEL_BITS
-    labels *= said & (labels != review.labels())
-    found = []
-    for label in classes_in(labels):
-        _, pieces, stats, _ = cv2.connectedComponentsWithStats((labels == label.value).view("B"))
-        large = stats[1:, cv2.CC_STAT_AREA] * review.grid.cell_mm2 >= LEAST_CHANGE_MM2
-        for piece in np.flatnonzero(large) + 1:
-            left, top, width, height, _ = stats[piece].tolist()
-            box = Box.of((height, width), top, left)
-            found.append((Patch(box, pieces[box.slices] == piece), label))
-    return sorted(found, key=lambda change: -np.count_nonzero(change[0].mask))
+    given = Patch.trimmed(review.grid.box, then & LABEL_BITS == label.value)
+    now = review.cells[given.box.slices]
+    said = (now >= State.PROVISIONAL) & (now < State.DRAWN)
+    if not (changed := given.where(said & (now & LABEL_BITS != label.value))):
+        return changed, 0
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(changed.mask.view(np.uint8))
+    large = stats[:, cv2.CC_STAT_AREA] * review.grid.cell_mm2 >= LEAST_CHANGE_MM2
+    large[0] = False
+    return changed.where(large[np.asarray(pieces, np.int32)]), int(large.sum())
 
 
 def _overlaps(patch: Patch, box: Box) -> bool:

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 from napari.layers import Image, Labels, Layer, Vectors
 from napari.utils import Colormap, DirectLabelColormap
+from qtpy.QtCore import QTimer
 
 from napari_lacpattern.app.state import Selection, Similar
 from napari_lacpattern.classes import CLASSES, Label
@@ -38,7 +39,7 @@ _MARK_COLOURS = {
     _WAITING: (0.25, 0.25, 0.25, 0.4),
     _UNREAD: (0, 0, 0, 0.7),
     _PROVISIONAL: (1, 1, 1, 0.6),
-    _CORRECTED: (0, 0, 0, 0.5),
+    _CORRECTED: (0, 0, 0, 0.6),
     _DARK: (0, 0, 0, 0.9),
     _LIGHT: (1, 1, 1, 0.9),
     _ERASING: (1, 1, 1, 0.6),
@@ -47,6 +48,8 @@ _HATCHES = np.zeros(256, np.uint8)
 _HATCHES[[State.WAITING, State.UNREAD, State.PROVISIONAL]] = _WAITING, _UNREAD, _PROVISIONAL
 _TEACHING_HATCHES = _HATCHES * (_HATCHES == _UNREAD)
 _HATCH_PX, _CLOSE_HATCH_PX = 12, 48
+# A faint red on eosin looks like more eosin. So where fills are faint, dots tell the class.
+_DOTTED_FROM, _DOTS_PX, _DOT_PX = 1 / 8, 56, 3
 
 
 class Overlay:
@@ -61,6 +64,7 @@ class Overlay:
         self._opacity, self._only_outlines = 0.0, False
         self._pins: Sequence[Sequence[Point]] = ()
         self._shown: Sequence[Label] = ()
+        self._outdated: set[Layer] = set()
         metadata = {REVIEW: weakref.ref(review)}
         self.classes = self._raster(
             Labels, "Growth patterns", self._render_classes, _FILL_PX, metadata=metadata
@@ -114,11 +118,10 @@ class Overlay:
         return False
 
     def refresh(self) -> None:
-        self.classes.refresh(extent=False, thumbnail=False)
-        self.refresh_marks()
+        self._outdate(self.classes, self.marks)
 
     def refresh_marks(self) -> None:
-        self.marks.refresh(extent=False, thumbnail=False)
+        self._outdate(self.marks)
 
     def end_stroke(self, stroke: object) -> None:
         if self.stroke is stroke:
@@ -205,6 +208,17 @@ class Overlay:
         self._lines.edge_width = 2 * view.um_per_screen_px(self.viewer)
         self._lines.visible = True
 
+    def _outdate(self, *layers: Layer) -> None:
+        """One change often gives several reasons to draw again, and each drawing costs a frame."""
+        if not self._outdated:
+            QTimer.singleShot(0, self._draw_outdated)
+        self._outdated.update(layers)
+
+    def _draw_outdated(self) -> None:
+        while self._outdated:
+            if (layer := self._outdated.pop()) in self.viewer.layers:
+                layer.refresh(extent=False, thumbnail=False)
+
     def _add(self, layer: Layer) -> None:
         if layer not in self.viewer.layers:
             self.viewer.add_layer(layer)
@@ -230,12 +244,19 @@ class Overlay:
     def _render_marks(self, box: Box, step: float) -> Bytes:
         """napari shows a pixel of this as half a pixel of the screen, or up to a whole one."""
         wider = box.grown(2)  # So that the edge of the view is not taken for an outline.
-        marks = self._render_standing(wider, step)
+        marks, corrected = self._render_standing(wider, step)
         if step < 1 or self._only_outlines:  # From afar, outlines would cover the small regions.
             labels, values = self._render_classes(wider, step), np.zeros(256, np.uint8)
             values[[*self._shown]] = np.add(self._shown, _OUTLINE)
-            rims = np.asarray(cv2.LUT(labels, values), np.uint8) * drawing.edges(labels)
-            np.maximum(marks, rims, out=marks)
+            colours = np.asarray(cv2.LUT(labels, values), np.uint8)
+            np.maximum(marks, colours * drawing.edges(labels), out=marks)
+            if step <= _DOTTED_FROM and not self._only_outlines:
+                for dots in _dots(wider):
+                    np.maximum(marks[dots], colours[dots], out=marks[dots])
+        if corrected is not None:
+            # Where it lies on the outline of a class, that shows between its dashes.
+            is_free = (marks < _OUTLINE) | (_stripes(wider, _HATCH_PX) < _HATCH_PX // 2)
+            np.copyto(marks, np.uint8(_CORRECTED), where=corrected & is_free)
         if similar := self._similar:
             _dash(marks, sampled_patch(similar.patch, wider, step), wider, _LIGHT, similar.label)
         if stroke := self.stroke:
@@ -251,8 +272,8 @@ class Overlay:
             _draw_pin(marks, np.divide(points, um) - (wider.left, wider.top))
         return marks[2:-2, 2:-2]
 
-    def _render_standing(self, box: Box, step: float) -> Bytes:
-        """Hatching on what is unfinished, and a line around what a person has corrected."""
+    def _render_standing(self, box: Box, step: float) -> tuple[Bytes, Mask | None]:
+        """Hatching on what is unfinished, and the rim of what a person has corrected."""
         under = box.rect(step).cells(1).grown(drawing.REACH) if step < 1 else box
         states = sampled(self.review.cells, self.review.grid.box, under, max(step, 1)) & STATE_BITS
 
@@ -265,10 +286,19 @@ class Overlay:
             stripes = _stripes(box, _HATCH_PX if step > 1 / 4 else _CLOSE_HATCH_PX)
             marks = hatches * (stripes < 2 + 4 * (hatches == _UNREAD).view(np.uint8))
         if (corrected := (states >= State.DRAWN).view(np.uint8)).any():
-            # Close up, it lies just inside the outline of the class.
-            rim = _rim(fitted(corrected, True), 3 if step < 1 else 1)
-            np.maximum(marks, rim * np.uint8(_CORRECTED), out=marks)
-        return marks
+            return marks, _rim(fitted(corrected, True), 2 if step < 1 else 1)
+        return marks, None
+
+
+def _dots(box: Box) -> list[tuple[slice, slice]]:
+    """Slices that together pick a grid of dots, which stay in their place as the view moves."""
+    return [
+        (
+            slice((row - box.top) % _DOTS_PX, None, _DOTS_PX),
+            slice((column - box.left) % _DOTS_PX, None, _DOTS_PX),
+        )
+        for row, column in np.ndindex(_DOT_PX, _DOT_PX)
+    ]
 
 
 def _stripes(box: Box, period: int) -> Bytes:
@@ -279,7 +309,8 @@ def _stripes(box: Box, period: int) -> Bytes:
 
 
 def _rim(inside: Bytes, width: int) -> Mask:
-    return np.asarray(inside > cv2.erode(inside, np.ones((2 * width + 1,) * 2, np.uint8)))
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (2 * width + 1,) * 2)
+    return np.asarray(inside > cv2.erode(inside, cross))
 
 
 def _dash(marks: Bytes, inside: Bytes, box: Box, one: int, other: int) -> None:

@@ -158,6 +158,7 @@ class Tools:
                 Tool.PIN: self._click,
             }
             yield from gestures.get(self.tool, self._trace)(event)
+            self._hover(view.to_point(event.position))
         elif event.button == 1 and not self._panning:
             yield from self._click(event)
 

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from napari_lacpattern.app import lessons
 from napari_lacpattern.app.analyser import is_from_elsewhere
 from napari_lacpattern.app.choice import TAUGHT
@@ -20,7 +18,6 @@ from napari_lacpattern.app.owner import App
 from napari_lacpattern.app.state import Form, Message, Similar, Taught
 from napari_lacpattern.classes import PATTERNS, Label
 from napari_lacpattern.errors import UserError
-from napari_lacpattern.geometry import Patch
 from napari_lacpattern.inference.cells import State
 from napari_lacpattern.models.card import CARD
 from napari_lacpattern.models.fetching.built_in import BUILT_IN_ENCODER
@@ -113,14 +110,9 @@ def _find_similar(app: App, review: Review, label: Label, reviews: list[Review])
     def work(progress: Progress) -> Similar | None:
         lesson = learning.fit_lesson(reviews, progress, app.encoder)
         learning.prepare(review, lesson, progress)
-        areas = [patch for patch, new in similar.changes(review, lesson) if new is label]
-        mask = np.zeros(review.grid.shape, bool)
-        for patch in areas:
-            mask[patch.box.slices] |= patch.mask
-        mm2 = int(mask.sum()) * review.grid.cell_mm2
-        return (
-            Similar(Patch.trimmed(review.grid.box, mask), label, len(areas), mm2) if areas else None
-        )
+        patch, count = similar.changes(review, lesson, label)
+        mm2 = int(patch.mask.sum()) * review.grid.cell_mm2
+        return Similar(patch, label, count, mm2) if count else None
 
     def failed(error: Exception) -> None:
         """Nobody asked for this, so a correction that is too small to learn from is no news."""

@@ -16,6 +16,7 @@ from napari_lacpattern.models.running.notices import say
 
 # Calls to Metal from two threads at once can abort the process, whichever networks they are for.
 _TURNS = {"mps": threading.RLock()}
+_NICENESS = 10  # A tenth of a core that others want. With less it would hold up the interpreter.
 
 
 @functools.cache
@@ -59,6 +60,16 @@ def cpu_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def give_way() -> None:
+    """Have this thread, and those that it starts, leave the cores to the window when it wants them.
+
+    Windows and macOS favour a window's thread by themselves, and only on Linux does this leave
+    the rest of the process as it is.
+    """
+    if sys.platform == "linux":
+        os.nice(max(0, os.getpriority(os.PRIO_PROCESS, os.getpid()) + _NICENESS - os.nice(0)))
 
 
 def _may_have_gpu() -> bool:

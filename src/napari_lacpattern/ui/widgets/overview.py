@@ -4,43 +4,48 @@ from __future__ import annotations
 
 from typing import Any
 
-import cv2
 import numpy as np
 from PIL import Image
 from qtpy.QtCore import QPointF, QRectF, Qt
-from qtpy.QtGui import QPainter, QPen, QPixmap
-from qtpy.QtWidgets import QWidget
+from qtpy.QtGui import QImage, QPainter, QPen, QPixmap, qRgba
+from qtpy.QtWidgets import QLabel, QWidget
 
 from napari_lacpattern.app.state import State
-from napari_lacpattern.geometry import Box
+from napari_lacpattern.classes import CLASSES, Label
+from napari_lacpattern.geometry import Box, Bytes
 from napari_lacpattern.inference.cells import LABEL_BITS
-from napari_lacpattern.report.snapshot import tinted
 from napari_lacpattern.review.seen import LEAST_POWER
 from napari_lacpattern.ui import view
-from napari_lacpattern.ui.widgets.parts import Panel, pixmap
+from napari_lacpattern.ui.widgets.parts import Panel, blank, column, pixmap
 from napari_lacpattern.ui.workbench import Workbench
 
 _SIDE_PX = 200
-_SEEN_BRIGHTNESS = 0.55
+_TINTS = [
+    qRgba(*Label(value).rgb, 128) if value in CLASSES and value != Label.NON_TUMOUR else 0
+    for value in (np.arange(256) & LABEL_BITS).tolist()
+]
+_SHADES = [0] + [qRgba(0, 0, 0, 115)] * 255
 _CROSSHAIR_BELOW_PX = 10
 
 
 class OverviewPanel(Panel):
     def __init__(self, bench: Workbench, parent: QWidget) -> None:
         super().__init__(bench, parent)
-        self.picture = QPixmap()
-        self._um_per_px = 1.0
+        self.picture = self._bare = QPixmap()
+        self._um_per_px, self._label = 1.0, QLabel()
+        self.setLayout(column(self._label))
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setToolTip(
             f"Click to go there. You have seen the dark parts at {LEAST_POWER}× or more."
         )
         fields = "overview", "summaries", "shows_map"
-        self.watch(self._draw, *fields, when_visible=True)
         self.watch(self._fit, "overview", "shows_overview", "asking")
-        bench.layers.moved.connect(self._on_move)
+        self.watch(self._draw, *fields, when_visible=True)
+        bench.layers.moved.connect(self._show_view)
 
     def _fit(self, state: State) -> None:
         if overview := state.overview:
+            self._bare = pixmap(Image.fromarray(overview.pixels))
             height, width = overview.pixels.shape[:2]
             scale = _SIDE_PX / max(height, width)
             self._um_per_px = overview.mpp / scale
@@ -48,21 +53,27 @@ class OverviewPanel(Panel):
         self.setVisible(bool(overview and state.shows_overview and not state.asking))
 
     def _draw(self, state: State) -> None:
+        """It follows every change to the map, so the colours are left to a table."""
         if (overview := state.overview) and (review := state.review):
-            pixels, mpp, box = overview.pixels, overview.mpp, Box.of(overview.pixels.shape)
+            mpp, box = overview.mpp, Box.of(overview.pixels.shape)
             cells = review.grid.resample(review.cells, box, mpp)
-            if state.shows_map:
-                pixels = tinted(pixels, cells & LABEL_BITS, 0.5)
             seen = review.seen.grid.resample(review.seen.mask.view(np.uint8), box, mpp)
-            dark = cv2.convertScaleAbs(pixels, alpha=_SEEN_BRIGHTNESS)
-            self.picture = pixmap(Image.fromarray(cv2.copyTo(dark, seen * (cells > 0), +pixels)))
-            self.update()
+            self.picture = self._bare.copy()
+            with QPainter(self.picture) as painter:
+                if state.shows_map:
+                    painter.drawImage(0, 0, _indexed(cells, _TINTS))
+                painter.drawImage(0, 0, _indexed(cells * seen, _SHADES))
+            self._show_view()
 
-    def _on_move(self) -> None:
-        self.update()
+    def _show_view(self) -> None:
+        """As a picture, since a `paintEvent` would wait for the interpreter in each frame."""
+        if self.isVisible():
+            framed = blank(self, self.width(), self.height())
+            with QPainter(framed) as painter:
+                self._paint(painter)
+            self._label.setPixmap(framed)
 
-    def paintEvent(self, event: object) -> None:  # noqa: N802
-        painter = QPainter(self)
+    def _paint(self, painter: QPainter) -> None:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawPixmap(self.rect(), self.picture)
         painter.setPen(Qt.GlobalColor.gray)
@@ -86,3 +97,10 @@ class OverviewPanel(Panel):
     def mouseMoveEvent(self, event: Any) -> None:  # noqa: N802
         if event.buttons():
             self.mousePressEvent(event)
+
+
+def _indexed(values: Bytes, colours: list[int]) -> QImage:
+    height, width = values.shape
+    image = QImage(values.tobytes(), width, height, width, QImage.Format.Format_Indexed8).copy()
+    image.setColorTable(colours)
+    return image

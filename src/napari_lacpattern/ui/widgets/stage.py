@@ -6,7 +6,7 @@ import html
 from functools import partial
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, QPoint, QRect, Qt
+from qtpy.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer
 from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QPushButton, QToolBar
 
 from napari_lacpattern.app.commands import marking
@@ -53,6 +53,8 @@ class Stage(QObject):
     def eventFilter(self, canvas: Any, event: Any) -> bool:  # noqa: N802
         if event.type() in (QEvent.Type.Resize, QEvent.Type.Move):
             self._place_overview()
+        elif event.type() == QEvent.Type.Show:  # A message hides only what is on show by then.
+            QTimer.singleShot(0, self._status.clearMessage)
         return False
 
     @property

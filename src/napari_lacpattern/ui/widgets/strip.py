@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 
 from qtpy.QtCore import QRectF, QSize, Qt
-from qtpy.QtGui import QIcon, QPainter, QPixmap
+from qtpy.QtGui import QIcon, QPainter
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from napari_lacpattern.app.commands import cases
@@ -14,7 +14,7 @@ from napari_lacpattern.app.state import State
 from napari_lacpattern.errors import legible
 from napari_lacpattern.report import wording
 from napari_lacpattern.ui.widgets.bars import draw_shares
-from napari_lacpattern.ui.widgets.parts import Panel, column, icon, stretchy
+from napari_lacpattern.ui.widgets.parts import Panel, blank, column, icon, stretchy
 from napari_lacpattern.ui.workbench import Workbench
 
 _WIDTH, _HEIGHT, _BAR = 58, 44, 6
@@ -62,9 +62,7 @@ class SlideStrip(Panel):
         self.slides.setCurrentRow(keys.index(state.member.key) if state.member and is_there else -1)
 
     def _picture(self, number: int, summary: Summary) -> QIcon:
-        scale, slide = self.devicePixelRatioF(), summary.measures
-        pixmap = QPixmap(round(_WIDTH * scale), round(_HEIGHT * scale))
-        pixmap.setDevicePixelRatio(scale)
+        slide, pixmap = summary.measures, blank(self, _WIDTH, _HEIGHT)
         pixmap.fill(Qt.GlobalColor.white if summary.thumbnail else Qt.GlobalColor.lightGray)
         painter = QPainter(pixmap)
         painter.setOpacity(1 if slide.included else 0.3)
