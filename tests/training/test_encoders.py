@@ -14,6 +14,7 @@ from napari_lacpattern.models.kinds.encoder import Encoder, unpack
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.models.nets.dense import DenseClassifier
 from napari_lacpattern.models.nets.encoder import CellFeatures
+from napari_lacpattern.models.running.runners import TorchRunner
 from napari_lacpattern.review.learning import learn, save_model
 from napari_lacpattern.training.recipes import Options, train
 
@@ -189,3 +190,21 @@ def test_the_number_of_heads_is_never_guessed_outside_a_known_family(tmp_path):
     published(tmp_path / "encoder", "vit_tiny_patch16_224", {}, SMALL)
     with pytest.raises(UserError, match="give num_heads"):
         Encoder.pretrained(str(tmp_path / "encoder")).runner.warm_up()
+
+
+def test_features_over_four_turns_turn_with_the_tissue(tiny_encoder):
+    plain, turning = (Encoder.pretrained(tiny_encoder, "cpu", turns=n) for n in (1, 4))
+    side = plain.settings.input_px
+    pixels = np.random.default_rng(0).integers(256, size=(side, side, 3), dtype=np.uint8)
+
+    def features(encoder, turn):
+        turned = np.ascontiguousarray(np.rot90(pixels, turn))
+        in_torch = TorchRunner(encoder.runner.blueprint, "cpu")
+        values, scale = unpack(in_torch.fetch(in_torch(turned[None]))[0])
+        return np.rot90(values * scale, -turn)
+
+    each = [features(plain, turn) for turn in range(4)]
+    step = np.abs(each).max() / 64  # Packing rounds them.
+    assert np.abs(each[0] - each[1]).max() > 4 * step
+    assert np.abs(features(turning, 1) - np.mean(each, axis=0)).max() < step
+    assert turning.key != plain.key

@@ -116,7 +116,8 @@ def choose_encoder(
             return None, {}
         named = (earlier and earlier.encoder_source) or DEFAULT_ENCODER
     is_about_cells = not has_patterns([*taught, *(base.info.classes if base else ())])
-    return named, CLOSE_UP if named == DEFAULT_ENCODER and is_about_cells else {}
+    # A few dabs cannot tell which features only follow how the cells happen to lie.
+    return named, CLOSE_UP | {"turns": 4} if named == DEFAULT_ENCODER and is_about_cells else {}
 
 
 def save_model(review: Review, folder: Path) -> None:

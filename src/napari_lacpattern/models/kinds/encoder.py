@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,8 @@ class EncoderSettings(BaseModel, frozen=True, extra="forbid"):
     """The network is run up to its last stage that is no coarser than this."""
     block_cells: int = Field(default=40, ge=4, le=128)
     margin_cells: int = Field(default=4, ge=CONTEXT, le=32)
+    turns: Literal[1, 4] = 1
+    """With 4, the features are the mean over the block's quarter turns, at four times the cost."""
     arguments: dict[str, Any] = {}
     """What timm needs to build the network, where that is not the architecture's default."""
 
@@ -55,7 +57,8 @@ class EncoderSettings(BaseModel, frozen=True, extra="forbid"):
     def network_options(self) -> dict[str, Any]:
         """The arguments of `CellFeatures`."""
         names = {"architecture", "mean", "std", "cell_px", "stride", "arguments"}
-        return self.model_dump(include=names)
+        # They are part of the key under which workspaces keep maps and lessons.
+        return self.model_dump(include=names | {"turns"} if self.turns > 1 else names)
 
     @property
     def is_transformer(self) -> bool:

@@ -42,10 +42,11 @@ class CellFeatures(nn.Module):
         cell_px: int,
         stride: int,
         arguments: dict[str, Any],
+        turns: int = 1,
     ) -> None:
         super().__init__()
         self.normalise = Normalise(mean, std)
-        self.cell_px = cell_px
+        self.cell_px, self.turns = cell_px, turns
         state = load_file(weights)
         backbone = _create(architecture, arguments, state)
         last = {stage["reduction"]: index for index, stage in enumerate(backbone.feature_info)}
@@ -58,15 +59,28 @@ class CellFeatures(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Features of shape (batch, features, rows, columns)."""
+        planes = self.normalise(pixels)
+        total = self._of(planes)
+        for _ in range(1, self.turns):
+            planes = _turned(planes)
+            total = _turned(total) + self._of(planes)
+        return _turned(total) / self.turns if self.turns > 1 else total
+
+    def _of(self, planes: Tensor) -> Tensor:
         stages = self.backbone.forward_intermediates(
-            self.normalise(pixels),
+            planes,
             indices=self.stages,
             norm=self.is_plain,
             stop_early=True,
             intermediates_only=True,
         )
-        rows = int(pixels.shape[1]) // self.cell_px
+        rows = int(planes.shape[2]) // self.cell_px
         return torch.cat([_to_cells(stage, rows) for stage in stages], 1)
+
+
+def _turned(planes: Tensor) -> Tensor:
+    """By a quarter. ONNX has no `rot90`."""
+    return planes.transpose(2, 3).flip(2)
 
 
 def _create(architecture: str, arguments: dict[str, Any], state: dict[str, Tensor]) -> Any:
