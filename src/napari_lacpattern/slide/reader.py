@@ -48,6 +48,14 @@ class Reader(ABC):
     def read(self, level: int, box: Box) -> Bytes:
         """RGB pixels of a box that lies inside the level."""
 
+    def can_halve(self, level: int) -> bool:
+        """Whether the level can be decoded at half its size, for less than the whole would cost."""
+        return False
+
+    def read_halved(self, level: int, box: Box) -> Bytes:
+        """Like `read`, where each pixel is about the mean of two by two of the level's."""
+        raise NotImplementedError
+
     @abstractmethod
     def samples(self) -> Iterator[bytes]:
         """What tells this scan from any other. Stored bytes are best, as decoders differ."""

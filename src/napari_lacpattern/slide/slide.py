@@ -26,6 +26,7 @@ SYNTHETIC_MARK = "Synthetic = napari-lacpattern"
 
 _MAX_READ_PX = 4096
 _SOLID_PX = 9
+_HALVED = 2.9, 4.4  # The scales for which three taps on halved pixels stand in for the filter.
 _LEVEL_TOLERANCE = 1.08  # A "20×" scan at 0.26 or 0.53 µm should not cost a level four times finer.
 
 
@@ -108,15 +109,19 @@ class Slide:
         mpp = self.require_mpp()
         return Rect(0, 0, self.width * mpp, self.height * mpp)
 
-    def read(self, box: Box, mpp: float, *, mirror: bool = False) -> Bytes:
+    def read(self, box: Box, mpp: float, *, mirror: bool = False, roughly: bool = False) -> Bytes:
         """RGB pixels of `box` in the slide resampled to `mpp`. Adjacent boxes join seamlessly.
 
         Beyond the edge is glass or, with `mirror`, the slide's reflection: a network then sees
         tissue around the rim of a cropped field, as it would on the whole slide.
-        """
-        return self.read_scaled(box, mpp / self.require_mpp(), mirror=mirror)
 
-    def read_scaled(self, box: Box, downsample: float, *, mirror: bool = False) -> Bytes:
+        `roughly` allows pixels that are a grey level or so off, where those come sooner.
+        """
+        return self.read_scaled(box, mpp / self.require_mpp(), mirror=mirror, roughly=roughly)
+
+    def read_scaled(
+        self, box: Box, downsample: float, *, mirror: bool = False, roughly: bool = False
+    ) -> Bytes:
         """Like `read`, for a scale in level-0 pixels, which needs no pixel size."""
         inside = box.clipped(Box.of(self.shape_at(downsample)))
         if inside.is_empty:
@@ -125,12 +130,14 @@ class Slide:
         level = self.downsamples.index(max(fine_enough, default=1))
         scale = downsample / self.downsamples[level]
         side = max(1, int(_MAX_READ_PX / scale))
+        halves = roughly and _HALVED[0] <= scale <= _HALVED[1] and self.reader.can_halve(level)
+        resample = self._resample_halves if halves else self._resample
         if max(inside.shape) <= side:
-            pixels = self._resample(level, inside, scale)
+            pixels = resample(level, inside, scale)
         else:
             pixels = np.empty((*inside.shape, 3), np.uint8)
             for part in inside.tiles(side):
-                pixels[part.within(inside)] = self._resample(level, part, scale)
+                pixels[part.within(inside)] = resample(level, part, scale)
         return _padded(pixels, inside, box, cv2.BORDER_REFLECT if mirror else cv2.BORDER_CONSTANT)
 
     def shape_at(self, downsample: float) -> tuple[int, int]:
@@ -149,19 +156,33 @@ class Slide:
         resized = image.resize(box.shape[::-1], Image.Resampling.BILINEAR, tuple(within))
         return np.asarray(cv2.cvtColor(np.asarray(resized), cv2.COLOR_RGBA2RGB))
 
-    def _read_level(self, level: int, box: Box) -> Bytes:
-        whole = Box.of(self.reader.level_sizes[level][::-1])
+    def _resample_halves(self, level: int, box: Box, scale: float) -> Bytes:
+        """From pixels of twice the size, with as much blur in all as Pillow's filter has."""
+        step = scale / 2
+        wanted = box.rect(step)
+        source = wanted.cells(1).grown(2)
+        # Variances add up: this is Pillow's, less what halving and interpolating have given.
+        lacking = step**2 / 6 - 3 / 16
+        taps = np.array([lacking / 2, 1 - lacking, lacking / 2], np.float32)
+        blurred = cv2.sepFilter2D(self._read_level(level, source, halved=True), -1, taps, taps)
+        x, y = np.subtract(wanted[:2], (source.left, source.top)) + (step - 1) / 2
+        to_source = np.array([(step, 0, x), (0, step, y)])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return np.asarray(cv2.warpAffine(blurred, to_source, box.shape[::-1], flags=flags))
+
+    def _read_level(self, level: int, box: Box, *, halved: bool = False) -> Bytes:
+        whole = Box.of([side // (1 + halved) for side in self.reader.level_sizes[level][::-1]])
         inside = box.clipped(whole)
         if inside.is_empty:
             return np.full((*box.shape, 3), 255, np.uint8)
-        pixels = self._read_stored(level, inside)
+        pixels = self._read_stored(level, inside, halved=halved)
         if self.is_brightfield:
             _whiten_unscanned(pixels)
         return _padded(pixels, inside, box, cv2.BORDER_REPLICATE)
 
-    def _read_stored(self, level: int, box: Box) -> Bytes:
+    def _read_stored(self, level: int, box: Box, *, halved: bool = False) -> Bytes:
         with self._reading():
-            return self.reader.read(level, box)
+            return (self.reader.read_halved if halved else self.reader.read)(level, box)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -19,13 +19,14 @@ from napari_lacpattern.slide.identity import Stored
 from napari_lacpattern.slide.reader import Reader
 from napari_lacpattern.slide.scenes import sort_images
 from napari_lacpattern.slide.tiff_tags import description, stated_scale
-from napari_lacpattern.slide.tiles import Level, Page
+from napari_lacpattern.slide.tiles import HalvedLevel, Level, Page
 from napari_lacpattern.slide.vendor import OpenSlideReader
 
 # Its remarks on odd tags mean nothing to users, and what cannot be read is raised.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _LARGEST_FIELD_PX = 8192
+_SAME_COLOURS = 4  # Grey levels. In another colour space they differ by dozens.
 
 
 class _TiffFile(TiffFile):  # type: ignore[misc]
@@ -53,6 +54,7 @@ class TiffReader(Reader):
                 file.set_lock(True)
                 files.callback(file.close)
             self._files = files.pop_all()
+        self._halved: dict[int, HalvedLevel | None] = {}
         base = self._levels[0]
         self.level_sizes = [level.size for level in self._levels]
         self.stated_mpp, self.description = self._image.stated_mpp, description(base.key)
@@ -73,6 +75,21 @@ class TiffReader(Reader):
 
     def read(self, level: int, box: Box) -> Bytes:
         pixels = self._read_stored(level, box)
+        return colours.from_ycbcr(pixels) if self._is_ycbcr(level) else pixels
+
+    def can_halve(self, level: int) -> bool:
+        if level not in self._halved:
+            self._halved[level] = self._checked_halves(level)
+        return self._halved[level] is not None
+
+    def read_halved(self, level: int, box: Box) -> Bytes:
+        def absent(part: Box) -> Bytes | None:
+            pixels = self._absent(level, part.rect(2).cells(1))
+            return None if pixels is None else _halved(pixels)
+
+        halves = self._halved[level]
+        assert halves is not None
+        pixels = halves.read(box, absent)
         return colours.from_ycbcr(pixels) if self._is_ycbcr(level) else pixels
 
     def samples(self) -> Iterator[bytes]:
@@ -120,6 +137,18 @@ class TiffReader(Reader):
             return None
         halvings = math.ceil(math.log2(ratios.max()))
         return scales.stated_downsample(base.size, level.size, level.tile, 2.0**halvings)
+
+    def _checked_halves(self, level: int) -> HalvedLevel | None:
+        """That decoder goes by the tile's markers alone, so it must give the colours of ours."""
+        whole = self._levels[level]
+        with contextlib.suppress(Exception):  # Whoever needs a bad tile will be told.
+            if HalvedLevel.suits(whole):
+                halves = HalvedLevel(whole)
+                box = next(halves.telling_boxes(64))
+                expected = _halved(whole.read(box.rect(2).cells(1)))
+                if cv2.absdiff(halves.read(box), expected).mean() < _SAME_COLOURS:
+                    return halves
+        return None
 
     def _read_stored(self, level: int, box: Box) -> Bytes:
         return self._levels[level].read(box, partial(self._absent, level))
@@ -173,6 +202,10 @@ class TiffReader(Reader):
                     yield pixels
 
         return colours.is_ycbcr(looks())
+
+
+def _halved(pixels: Bytes) -> Bytes:
+    return np.asarray(cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
 
 
 def stored(page: Page, path: Path) -> Stored:

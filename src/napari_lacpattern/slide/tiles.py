@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import product
 
+import cv2
 import numpy as np
-from tifffile import COMPRESSION, FileHandle, TiffFrame, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, FileHandle, TiffFrame, TiffPage
 
 from napari_lacpattern.geometry import Box, Bytes, Mask
 
@@ -16,6 +17,9 @@ Page = TiffPage | TiffFrame
 
 _SCAN_BYTES = 1 << 16
 _CLOSING_ZEROS = 8  # A compressed stream may end in a few.
+_JPEG_START = b"\xff\xd8"
+_JPEG_IS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"  # Aperio's tiles do not say.
+_AT_HALF_SIZE = cv2.IMREAD_REDUCED_GRAYSCALE_2 | cv2.IMREAD_COLOR_RGB
 
 
 class Level:
@@ -114,6 +118,33 @@ class Level:
             if size and offset + size < end and not _read(file, offset, size).strip(b"\0"):
                 return file.size  # The corner was not scanned, and is stored as black.
         return end
+
+
+class HalvedLevel(Level):
+    """JPEG tiles at half their size, which their decoder makes for less than the whole."""
+
+    def __init__(self, whole: Level) -> None:
+        super().__init__(whole.pages)
+        self.size, self.tile = ((x // 2, y // 2) for x, y in (whole.size, whole.tile))
+        self.box = Box.of(self.size[::-1])
+        is_rgb = self.key.photometric == PHOTOMETRIC.RGB
+        tables = self.key.jpegtables or b""
+        self._start = _JPEG_START + _JPEG_IS_RGB * is_rgb + tables[2:-2]
+
+    @staticmethod
+    def suits(whole: Level) -> bool:
+        key, is_even = whole.key, not np.mod(whole.tile, 2).any()
+        is_plain = key.is_tiled and key.jpegheader is None and key.shaped[-1] == 3
+        return bool(key.compression == COMPRESSION.JPEG and is_plain and is_even)
+
+    def _decode(self, page: Page, index: int, rows: slice, columns: slice) -> Bytes:
+        offset, size = page.dataoffsets[index], page.databytecounts[index]
+        self._require_copied(page, offset + size - _CLOSING_ZEROS)
+        data = self._start + _read(page.parent.filehandle, offset, size)[2:]
+        decoded = cv2.imdecode(np.frombuffer(data, np.uint8), _AT_HALF_SIZE)
+        if decoded is None:
+            raise ValueError("a tile is no JPEG")
+        return np.asarray(decoded[rows, columns])
 
 
 def _read(file: FileHandle, offset: int, size: int) -> bytes:
