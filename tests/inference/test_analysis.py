@@ -257,8 +257,9 @@ def test_finishing_starts_with_the_first_pass_of_a_sample(
     drawn_path, tile_model, tiles_run, monkeypatch
 ):
     monkeypatch.setattr("napari_lacpattern.inference.analysis.worker_count", lambda: 1)
-    analysis_of(Slide(drawn_path), tile_model).finish()
-    assert len(tiles_run) == 3 + 15 and max(tiles_run[:3]) <= 16 < min(tiles_run[3:])
+    (analysis := analysis_of(Slide(drawn_path), tile_model)).finish()
+    assert max(tiles_run[:3]) <= 16 < min(tiles_run[3:6])
+    assert sum(tiles_run) == analysis.prediction.progress[1]
 
 
 def test_a_head_is_sampled_where_its_base_is(drawn_path, tile_model, quick_model):

@@ -80,7 +80,8 @@ class FeatureSource:
         features = self.store.get(block)
         if features is None:
             settings = self.encoder.settings
-            pixels = self._slide.read(settings.pixel_box(block), settings.mpp, mirror=True)
+            box, device = settings.pixel_box(block), self.encoder.runner.device
+            pixels = _read(self._slide, box, settings.mpp, device)
             features = self.encoder.encode(pixels)
             self.store.put(features, block)
         return features
@@ -92,13 +93,23 @@ class Analysis:
     failed = Signal(str)
 
     def __init__(
-        self, slide: Slide, model: Model, prediction: Prediction, *, orientations: int = 1
+        self,
+        slide: Slide,
+        model: Model,
+        prediction: Prediction,
+        *,
+        orientations: int = 1,
+        every_vote: bool = False,
     ) -> None:
         self.slide, self.model, self.prediction = slide, model, prediction
         self.errors: list[str] = []
         self._orientations = orientations
         # The steps of a block follow one another, and each needs its pixels.
-        self._read = lru_cache(1)(partial(slide.read, mirror=True))
+        self._read = lru_cache(2)(partial(_read, slide))
+        for network, tally in zip(model.networks, prediction.tallies, strict=True):
+            # Coming back to a block for its late votes would cost a GPU more than casting them.
+            pays = network.runner.device == "cpu" and orientations == 1
+            tally.stops_early = tally.lattice.may_stop_early and pays and not every_vote
         self._turns: dict[Job, threading.Lock] = {}
         self._features = {
             network: FeatureSource(slide, network.encoder, prediction.cache)
@@ -168,20 +179,9 @@ class Analysis:
         """Run the block's pending sites or, `in_steps`, the next few of them."""
         network, tally = self.model.networks[job.network], self.prediction.tallies[job.network]
         with self._turns.setdefault(job, threading.Lock()):
-            with self.prediction.lock:
-                held = tally.load(job.block)
-                sites = tally.pending(job.block)
-            if sites.any():
-                if not tally.lattice.tiled:
-                    sites = np.ones_like(sites)
-                elif in_steps:
-                    sites = _next_step(sites, network)
-                try:
-                    votes = self._predict(network, job.block, sites)
-                    self.prediction.put(tally, job.block, tally.total(held, sites, votes))
-                except Exception as error:  # A model is anybody's code.
-                    self.prediction.fail(tally, job.block)
-                    self._report(error)
+            self._cast(network, tally, job.block, in_steps)
+            if tally.stops_early and not in_steps:  # The early votes have shown which are needed.
+                self._cast(network, tally, job.block, in_steps)
         if draw:
             self.prediction.redraw(self.cells_under(job))
 
@@ -190,32 +190,55 @@ class Analysis:
 
         The sample comes first, so a run that is cut short has seen all parts of the tissue.
         """
-        sample = []
-        if jobs is None:
+        if jobs is not None:
+            self._run_all(jobs, [], progress)
+        else:
             jobs = self.jobs()
             sample = self.sample(min(SAMPLE_BLOCKS, len(jobs) // 4))  # These are read twice.
-        if jobs:
-            turns = self.prediction.turns
-            steps = [(job, True) for job in sample] + [(job, False) for job in jobs]
-            steps.sort(key=lambda step: (not step[1], turns[step[0].network][step[0].block]))
-
-            run: list[Box] = []
-
-            def take(step: tuple[Job, bool]) -> None:
-                self.run(step[0], in_steps=step[1], draw=False)
-                run.append(self.cells_under(step[0]))
-
-            try:
-                in_parallel(take, steps, "Analysing", progress)
-            finally:
-                in_parallel(self.prediction.redraw, _covering(run), "Drawing", silent)
+            self._run_all(jobs, sample, progress)
+            # Whether a late vote is needed may have hung on the early ones of the next block.
+            self._run_all(self.jobs(), [], progress)
         self.prediction.keep_if_finished()
+
+    def _run_all(self, jobs: Collection[Job], sample: list[Job], progress: Progress) -> None:
+        if not jobs:
+            return
+        turns, changed = self.prediction.turns, list[Box]()
+        steps = [(job, True) for job in sample] + [(job, False) for job in jobs]
+        steps.sort(key=lambda step: (not step[1], turns[step[0].network][step[0].block]))
+
+        def take(step: tuple[Job, bool]) -> None:
+            self.run(step[0], in_steps=step[1], draw=False)
+            changed.append(self.cells_under(step[0]))
+
+        try:
+            in_parallel(take, steps, "Analysing", progress)
+        finally:
+            in_parallel(self.prediction.redraw, _covering(changed), "Drawing", silent)
+
+    def _cast(self, network: Network, tally: Tally, block: Block, in_steps: bool) -> None:
+        with self.prediction.lock:
+            held = tally.load(block)
+            pending, needless = tally.pending(block), tally.needless(block)
+        if not pending.any():
+            return
+        sites = pending & ~needless
+        if not tally.lattice.tiled:
+            sites = np.ones_like(sites)
+        elif in_steps:
+            sites = _next_step(sites, network)
+        try:
+            votes = self._predict(network, block, sites) if sites.any() else 0
+            self.prediction.put(tally, block, tally.total(held, sites | needless, votes))
+        except Exception as error:  # A model is anybody's code.
+            self.prediction.fail(tally, block)
+            self._report(error)
 
     def _predict(self, network: Network, block: Block, sites: Mask) -> Votes:
         if isinstance(network, DenseNetwork) and network in self._features:
             features = self._features[network]
             return network.vote(features[block], (features.place_key, block))
-        pixels = self._read(network.pixel_box(block), network.mpp)
+        pixels = self._read(network.pixel_box(block), network.mpp, network.runner.device)
         turns = [_turned(network, pixels, sites, turn) for turn in range(self._orientations)]
         return np.asarray(np.mean(turns, axis=0).round(), np.uint16)
 
@@ -247,6 +270,11 @@ def in_parallel(
     finally:
         pool.shutdown(cancel_futures=True)
     return [future.result() for future in futures]
+
+
+def _read(slide: Slide, box: Box, mpp: float, device: str) -> Bytes:
+    """A GPU would wait for exact pixels, and its half precision moves the answers anyway."""
+    return slide.read(box, mpp, mirror=True, roughly=device != "cpu")
 
 
 def _covering(boxes: list[Box]) -> list[Box]:

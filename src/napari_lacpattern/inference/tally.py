@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_lacpattern.geometry import Box, Floats, Grid, Mask
+from napari_lacpattern.geometry import Box, Bytes, Floats, Grid, Mask
+from napari_lacpattern.inference import stopping
 from napari_lacpattern.inference.cache import Block, BlockStore
 from napari_lacpattern.models.network import Lattice, Votes
 
@@ -34,10 +35,14 @@ class Tally:
         self.wanted: Mask = np.zeros(self._box.shape, bool)
         self.ran: Mask = np.zeros(self._box.shape, bool)
         self.failed: Mask = np.zeros(self._box.shape, bool)
+        self.stops_early = False
+        """Whether votes that cannot change a label are left out. Their sites count as run."""
+        self._sure: Bytes = np.zeros(self._box.shape, np.uint8)
         self._loaded: dict[Block, Votes | None] = {}
         """Oldest first."""
         side = (lattice.block + 2 * lattice.halo) * lattice.detail
-        self._most_loaded = max(16, _HELD_BYTES // (2 * side**2 * (len(lattice.classes) + 1)))
+        self._shape = side, side, len(lattice.classes) + 1
+        self._most_loaded = max(16, _HELD_BYTES // (2 * math.prod(self._shape)))
 
     def want(self, tissue: Mask) -> None:
         """Aim at the sites that vote for `tissue`, a mask on the map's grid."""
@@ -56,12 +61,16 @@ class Tally:
         return Box.of_block(block, self.lattice.block)
 
     def pending(self, block: Block) -> Mask:
-        where = self.sites_of(block).slices
-        return self.wanted[where] & ~self.ran[where] & ~self.failed[where]
+        return self._sorted(self.sites_of(block))[0]
+
+    def needless(self, block: Block) -> Mask:
+        """Those of its pending sites whose votes cannot change a label."""
+        return self._sorted(self.sites_of(block))[1]
 
     @property
     def waiting(self) -> Mask:
-        return self.wanted & ~self.ran & ~self.failed
+        """The sites that can be run now. Others may follow when these are."""
+        return self._sorted(self._box)[0]
 
     def blocks_with(self, sites: Mask) -> Mask:
         """Which blocks hold one of `sites`, a mask of all sites or of the first pass."""
@@ -87,15 +96,16 @@ class Tally:
         self._loaded[block] = stored
         if self.store.keeps and len(self._loaded) > self._most_loaded:
             del self._loaded[next(iter(self._loaded))]
-        self.ran[self.sites_of(block).slices] = stored is not None and stored[*self._marks, -1] > 0
+        where = self.sites_of(block).slices
+        if self.lattice.may_stop_early:
+            self._sure[where] = 0 if stored is None else stopping.sure_classes(stored[..., :-1])
+        self.ran[where] = stored is not None and stored[*self._marks, -1] > 0
 
-    def total(self, held: Votes | None, sites: Mask, votes: Votes) -> Votes:
+    def total(self, held: Votes | None, sites: Mask, votes: Votes | int) -> Votes:
         """What there is to store for a block, once these new votes are added to what it held."""
-        voters = np.zeros(votes.shape[:2], bool)
-        voters[self._marks] = sites
-        total = np.dstack([votes, voters])
-        if held is not None:
-            total += held
+        total = np.zeros(self._shape, np.uint16) if held is None else held.copy()
+        total[..., :-1] += votes
+        total[*self._marks, -1] += sites
         return total
 
     def cells_under(self, block: Block) -> Box:
@@ -132,6 +142,15 @@ class Tally:
             for mask in (voted, self._spread(lacking), self._spread(lacking & failed))
         )
         return voted, due, lost
+
+    def _sorted(self, sites: Box) -> tuple[Mask, Mask]:
+        around = sites.grown(stopping.REACH).clipped(self._box)
+        where, inner = around.slices, sites.within(around)
+        to_come = self.wanted[where] & ~self.ran[where] & ~self.failed[where]
+        if not self.stops_early:
+            return to_come[inner], np.zeros(sites.shape, bool)
+        needless, undecided = stopping.late_sites(around, self._sure[where], to_come)
+        return (to_come & ~undecided)[inner], (to_come & needless)[inner]
 
     def _votes(self, window: Box) -> Floats:
         total = np.zeros((len(self.lattice.classes), *window.shape), np.float32)

@@ -44,6 +44,11 @@ class Lattice(BaseModel, frozen=True):
     def halo(self) -> int:
         return int(self.tiled or self.votes == 9)
 
+    @property
+    def may_stop_early(self) -> bool:
+        """Only there does each vote cost a run of its own, and weigh as much as the others."""
+        return self.tiled and self.votes == 9 and self.detail == 1
+
 
 class Network(ABC):
     """Turns one block of pixels into votes."""
