@@ -38,7 +38,8 @@ class OnnxSession:
         # Idle threads that spin would take the cores from the window and from the slide reader.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(folder / GRAPH, options, _ON_THE_CPU)
-        self._pool = ThreadPoolExecutor(self._at_once)
+        # A second block takes up the time in which the cores wait for each other's part of a layer.
+        self._pool = ThreadPoolExecutor(max(2, self._at_once))
 
     def __call__(self, batch: Bytes) -> NDArray[Any]:
         # Half batches are still worth it, if they give idle cores work.

@@ -8,6 +8,7 @@ square of outputs. It is all in full precision: the answers change only by round
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from onnx import helper, numpy_helper
 _POINTS = (0, 1, -1, 2, -0.5, 0.5, -2)
 _SPANS = (4, 5, 6)  # Outputs along the side of a square. Wider squares lose digits.
 _FEWEST_CHANNELS = 64  # With fewer, moving the data costs more than the arithmetic saved.
+_FEW_SQUARES = 2  # Along a side. With no more, laying the weights out costs a third of the time.
 _PLAIN = {"group": 1, "strides": [1, 1], "dilations": [1, 1], "pads": [1, 1, 1, 1]}
 _CHANNELS_LAST = [2, 3, 0, 1]  # To (rows, columns, batch, channels), and back again.
 
@@ -109,7 +111,13 @@ def _as_products(
     pixels = step("Transpose", convolution.input[0], perm=_CHANNELS_LAST)
     pixels = step("Pad", step("Reshape", pixels, [side**2, -1]), [0, 0, 1, 0])
     squares = transformed(np.linalg.inv(of_square).T, step("Gather", pixels, into_squares))
-    squares = step("MatMul", step("Reshape", squares, [points**2, -1, inputs]), weights)
+    squares = step("Reshape", squares, [points**2, -1, inputs])
+    if math.ceil(side / span) > _FEW_SQUARES:
+        squares = step("MatMul", squares, weights)
+    else:  # ONNX Runtime lays a lone matrix out once, but a stack of them at every run.
+        parts = [f"{squares}/{point}" for point in range(points**2)]
+        nodes.append(helper.make_node("Split", [squares, constant([1] * len(parts))], parts))
+        squares = step("Concat", *map(partial(step, "MatMul"), parts, weights), axis=0)
     squares = step("Reshape", transformed(of_output.T, squares), [(side + -side % span) ** 2, -1])
     pixels = step("Reshape", step("Gather", squares, out_of_squares), [side, side, -1, outputs])
     for bias in convolution.input[2:]:
