@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_lacpattern.classes import Label
 from napari_lacpattern.files import machine_cache
-from napari_lacpattern.geometry import Box, Grid
+from napari_lacpattern.geometry import Box, Bytes, Grid
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.slide.tissue import find_tissue
 from napari_lacpattern.synthetic import draw_slide
@@ -60,16 +61,18 @@ def quick_model() -> Path:
     return folder if folder.exists() else samples.fit_quick_model(draw_slide(1), folder)
 
 
-def resnet34(path: Path) -> Path:
-    """torchvision's ResNet-34 in the default model's format and geometry, with a last layer that
-    tells six clusters of this slide's tiles apart, so that its map has borders and close votes."""
+def resnet34(path: Path, truth: Bytes | None = None) -> Path:
+    """torchvision's ResNet-34 in the default model's format and geometry. Its last layer is trained
+    on the `truth` of a drawn slide. With none, it tells six clusters of this slide's tiles apart,
+    so that its map has borders and close votes."""
     with Slide(path) as slide:
         folder = machine_cache() / "benchmarks" / f"resnet34-{slide.fingerprint}"
         if folder.exists():
             return folder
         grid = Grid.for_map(slide.extent)
         cells = np.random.default_rng(0).permutation(np.argwhere(find_tissue(slide, grid).mask))
-        corners = (cells[:300] * grid.cell_um / TILE_MPP - TILE_PX / 2).astype(int).tolist()
+        cells = cells[: 300 if truth is None else 1000]
+        corners = (cells * grid.cell_um / TILE_MPP - TILE_PX / 2).astype(int).tolist()
         tiles = [slide.read(Box.of((TILE_PX,) * 2, *corner), TILE_MPP) for corner in corners]
 
     import timm
@@ -84,8 +87,14 @@ def resnet34(path: Path) -> Path:
     with torch.no_grad():
         batches = torch.from_numpy(np.stack(tiles)).split(20)
         features = torch.cat([network(normalise(batch)) for batch in batches]).numpy()
-        clusters = KMeans(6, n_init=4, random_state=0).fit_predict(features)
-        head = LogisticRegression(max_iter=500).fit(features, clusters)
-        network.fc = torch.nn.Linear(features.shape[1], 6)
+        if truth is None:
+            labels, config = KMeans(6, n_init=4, random_state=0).fit_predict(features), {}
+        else:
+            labels = truth[*(cells * grid.cell_um).astype(int).T]
+            labels[labels == Label.UNLABELLED] = Label.NON_TUMOUR
+            names = [Label(label).text for label in np.unique(labels)]
+            config = {"class_names": names, "num_classes": len(names)}
+        head = LogisticRegression(max_iter=500).fit(features, labels)
+        network.fc = torch.nn.Linear(*head.coef_.T.shape)
         network.fc.weight[:], network.fc.bias[:] = map(torch.tensor, (head.coef_, head.intercept_))
-    return samples.save_as_wsinfer(network, folder)
+    return samples.save_as_wsinfer(network, folder, **config)

@@ -25,10 +25,13 @@ from napari_lacpattern.inference.analysis import Analysis
 from napari_lacpattern.inference.cache import SlideCache
 from napari_lacpattern.inference.prediction import Prediction
 from napari_lacpattern.models.model import load_model
+from napari_lacpattern.models.network import ONE_VOTE
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
 from napari_lacpattern.slide.pyramid import pyramid
 from napari_lacpattern.slide.slide import Slide
+from napari_lacpattern.slide.tissue import find_tissue
+from napari_lacpattern.synthetic import draw_slide
 from tests import samples
 
 ANORAK_WINDOWS_A_MM2 = 64 / 0.774
@@ -37,11 +40,11 @@ import sys, time
 from napari_lacpattern.geometry import Box
 from napari_lacpattern.slide.slide import Slide
 
-slide, (top, left) = Slide(sys.argv[1]), map(int, sys.argv[2:])
+slide, (top, left) = Slide(sys.argv[1]), map(int, sys.argv[2:4])
 assert slide.is_brightfield
 start = time.process_time()
 for box in Box.of((2688, 2688), top, left).tiles(896):
-    slide.read(box, 175 / 224)
+    slide.read(box, 175 / 224, **dict.fromkeys(sys.argv[4:], True))
 print((time.process_time() - start) / 2.1**2)
 """
 """The core-seconds that reading one mm² for a tile network takes, in any version."""
@@ -103,34 +106,54 @@ def compare_patches(path: Path, model: Path, table: Path) -> None:
 
 
 def nine_votes(path: Path, *_: object) -> None:
-    """A square of 1.4 mm of tissue. The loop classifies each tile once, as we do."""
+    """A square of 1.4 mm of the slide's tissue."""
+    with Slide(path) as slide:
+        grid = Grid.for_map(slide.extent)
+        area = np.zeros(grid.shape, bool)
+        area[grid.box_of(densest(slide, 1400)).slices] = True
+        beside_a_loop("nine votes", slide, area, resnet34(path))
+
+
+def trained_votes(path: Path, scratch: Path, *_: object) -> None:
+    """With a model that is trained on one drawn slide, and so is sure of most of another."""
+    for seed in (1, 2):
+        (drawn := draw_slide(seed)).save(path := scratch / f"drawn-{seed}.svs")
+        if seed == 1:
+            folder = resnet34(path, drawn.truth)
+    with Slide(path) as slide:
+        tissue = find_tissue(slide, Grid.for_map(slide.extent)).mask
+        beside_a_loop("nine votes, trained", slide, tissue, folder)
+
+
+def beside_a_loop(title: str, slide: Slide, area: np.ndarray, folder: Path) -> None:
+    """The loop classifies each tile once. It is timed on some of them, as each takes as long."""
     import tiffslide
     import torch
     from torchvision import transforms
 
-    folder = resnet34(path)
-    model, slide = load_model(folder), Slide(path)
-    model.warm_up()
-    grid, tissue = Grid.for_map(slide.extent), densest(slide, 1400)
-    area = np.zeros(grid.shape, bool)
-    area[grid.box_of(tissue).slices] = True
-    prediction = Prediction(model.info, grid, area, SlideCache())
-    ours = seconds(Analysis(slide, model, prediction).finish)
+    (model := load_model(folder)).warm_up()
+    prediction = Prediction(model.info, Grid.for_map(slide.extent), area, SlideCache())
+    ours, (tally,) = seconds(Analysis(slide, model, prediction).finish), prediction.tallies
+    blocks = filter(lambda stored: stored is not None, map(tally.load, np.ndindex(tally.blocks)))
+    cast = sum(stored[..., :-1].sum() for stored in blocks) / (9 * ONE_VOTE)
 
     network = torch.jit.load(folder / "torchscript_model.pt")
     steps = samples.PUBLISHED_CONFIG["transform"]
     prepare = transforms.Compose(
         [getattr(transforms, step["name"])(**step.get("arguments", {})) for step in steps]
     )
-    source, side = tiffslide.TiffSlide(path), TILE_PX * TILE_MPP / slide.mpp
+    source, side = tiffslide.TiffSlide(slide.path), TILE_PX * TILE_MPP / slide.mpp
+    sites = np.argwhere(tally.wanted)
+    timed = sites[:: max(1, len(sites) // 500)]
 
     @torch.no_grad()
     def loop() -> None:
-        for row, column in np.argwhere(prediction.tallies[0].wanted) - 1:
+        for row, column in timed - 1:
             corner = round(column * side / 3), round(row * side / 3)
             network(prepare(source.read_region(corner, 0, (round(side),) * 2))[None]).softmax(1)
 
-    show("nine votes, beside a plain loop", ours, seconds(loop))
+    theirs = seconds(loop) * len(sites) / len(timed)
+    show(f"{title}, beside a plain loop", ours, theirs, f"{cast:.0f} of {len(sites)} votes cast")
 
 
 def anorak(slide: Path, scratch: Path, given: argparse.Namespace) -> None:
@@ -155,21 +178,25 @@ def feeding(path: Path, scratch: Path, given: argparse.Namespace) -> None:
     with Slide(path) as slide:
         corner = densest(slide, 2100).cells(TILE_MPP)[:2]
 
-    def reading(**environment: str) -> float:
-        return 200 * printed(sys.executable, "-c", READING, path, *corner, **environment)
+    def reading(*options: str, **environment: str) -> float:
+        command = sys.executable, "-c", READING, path, *corner, *options
+        return 200 * min(printed(*command, **environment) for _ in range(3))
 
-    runs = [(reading(), given.earlier and reading(PYTHONPATH=given.earlier)) for _ in range(3)]
-    ours, theirs = zip(*runs, strict=True)
-    show("reading, beside an earlier version", min(ours), given.earlier and min(theirs))
+    earlier = given.earlier and reading(PYTHONPATH=given.earlier)
+    show("reading for a CPU, beside an earlier version", reading(), earlier)
+    show("reading for a GPU, beside an earlier version", reading("roughly"), earlier)
     for votes in (1, 9):
         model = load_model(resnet34(path), votes=votes, device="cpu")
-        model.networks[0].runner._run = lambda batch: np.full((len(batch), 6), 1 / 6, np.float32)
+        runner = model.networks[0].runner
+        runner._run = lambda batch: np.full((len(batch), 6), 1 / 6, np.float32)
+        runner.device = "cuda"  # So that it is fed as one is.
         with Workspace(scratch / "feeding") as workspace, Review.open(workspace, path) as review:
             review.mapper.use(model)
             start = time.process_time()
             review.mapper.finish()
             spent = (time.process_time() - start) * 200 / review.totals.tissue_mm2
-        del model.networks[0].runner._run
+        del runner._run
+        runner.device = "cpu"
         show(f"all but the network, {votes} vote(s)", spent)
 
 
@@ -202,8 +229,6 @@ def short_commands(slide: Path, scratch: Path, *_: object) -> None:
 
 
 def densest(slide: Slide, side_um: float) -> Rect:
-    from napari_lacpattern.slide.tissue import find_tissue
-
     grid = Grid.for_map(slide.extent)
     x, y = samples.heart_of(find_tissue(slide, grid).mask, True)
     return Rect(x - side_um / 2, y - side_um / 2, x + side_um / 2, y + side_um / 2)
@@ -213,6 +238,7 @@ def main() -> None:
     parts = {
         "predict": whole_processes,
         "votes": nine_votes,
+        "trained": trained_votes,
         "anorak": anorak,
         "feeding": feeding,
         "view": cold_view,

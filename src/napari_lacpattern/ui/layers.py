@@ -98,14 +98,17 @@ class Layers:
     def _show_slide(self, state: State) -> None:
         layers, slide = self.viewer.layers, state.slide
         is_new_picture = slide is not self._slide
-        with layers.batched_update():  # Or napari collects garbage after each layer.
-            if self.overlay and self.overlay.review is not state.review:
-                self.overlay.remove()
-                self.overlay = None
-            if is_new_picture:
-                if self._image in layers:
-                    layers.remove(self._image)
-                self._image, self._slide = None, slide
+        gone: list[Layer | None] = []
+        if self.overlay and self.overlay.review is not state.review:
+            gone, self.overlay = [*self.overlay.layers], None
+        if is_new_picture:
+            gone.append(self._image)
+            self._image, self._slide = None, slide
+        # napari collects garbage after each layer that goes, or once for a batch, even of none.
+        if present := [layer for layer in gone if layer in layers]:
+            with layers.batched_update():
+                for layer in present:
+                    layers.remove(layer)
         if slide and is_new_picture:
             opened = [layer for layer in self._opened if layer in layers]
             same = [layer for layer in opened if layer.metadata[SLIDE_PATH] == str(slide.path)]

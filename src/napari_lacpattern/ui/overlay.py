@@ -102,11 +102,6 @@ class Overlay:
         if self._uncertainty is not None:
             self._uncertainty.visible = visible and self._closeness.size > 1
 
-    def remove(self) -> None:
-        for layer in self.layers:
-            if layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
-
     def holds(self, cells: Box) -> bool:
         """Whether napari has read any of these. It keeps them until the view leaves that area."""
         for layer in (self.classes, self.marks):
