@@ -1,10 +1,10 @@
 """Check a GPU's votes against the CPU's, and time its networks.
 
-PYTHONPATH=src python -m benchmarks.gpu [DEVICE]
+PYTHONPATH=src python -m benchmarks.gpu [DEVICE [SLIDE]]
 
 It needs only torch, timm, numpy, opencv, pydantic, psygnal, safetensors and platformdirs. The
-networks have random weights and see noise, so nothing is downloaded, and reading slides is not
-timed. It fails if a network has stepped down to the CPU.
+networks have random weights and see noise, so nothing is downloaded. It fails if a network has
+stepped down to the CPU. With a slide, which needs the whole package, each network also maps that.
 """
 
 from __future__ import annotations
@@ -95,13 +95,30 @@ def seconds_a_slide(network: Network) -> float:
     return round(elapsed / blocks * SLIDE_MM2 / block_mm2, 1)
 
 
-def main(device: str = "cuda") -> bool:
+def seconds_to_map(path: str, network: Network) -> dict[str, float]:
+    """From opening the slide to its finished map, with nothing cached."""
+    from napari_lacpattern.models.model import Model
+    from napari_lacpattern.review.review import Review
+    from napari_lacpattern.review.workspace import Workspace
+
+    with tempfile.TemporaryDirectory() as scratch, Workspace(scratch) as workspace:
+        start = time.perf_counter()
+        with Review.open(workspace, path) as review:
+            review.mapper.use(Model("benchmark", "benchmark", (network,)))
+            if errors := review.mapper.finish():
+                raise RuntimeError(errors[0])
+            elapsed = round(time.perf_counter() - start, 1)
+            return {"slide_mm2": round(review.totals.tissue_mm2, 1), "slide_seconds": elapsed}
+
+
+def main(device: str = "cuda", slide: str | None = None) -> bool:
     passed = True
     with tempfile.TemporaryDirectory() as scratch:
         for make in (tile_network, dense_network):
             network = make(Path(scratch), device)
             result = compare(make(Path(scratch), "cpu"), network)
             result[f"seconds_for_{SLIDE_MM2}_mm2"] = seconds_a_slide(network)
+            result |= seconds_to_map(slide, network) if slide else {}
             ran = {"device": network.runner.device, "half": getattr(network.runner, "half", False)}
             print(json.dumps({"network": make.__name__, **ran, **result}), flush=True)
             passed &= ran["device"] == device and result["labels_agree"] >= LEAST_AGREEMENT

@@ -92,3 +92,10 @@ def test_a_later_run_casts_only_what_is_left(analysing, tile_model, tmp_path):
     assert np.array_equal(second.prediction.cells, at_once.prediction.cells)
     tried, wanted = analysing(answers, tmp_path)[0].prediction.progress
     assert tried == wanted
+
+
+def test_a_gpu_casts_every_vote_from_one_reading(analysing, tile_model, monkeypatch):
+    monkeypatch.setattr(tile_model.networks[0].runner, "device", "cuda")
+    analysis, runs = analysing(answers_for(0, len(tile_model.info.classes)))
+    analysis.run(job := analysis.jobs()[5])
+    assert (runs[analysis.prediction.tallies[0].sites_of(job.block).slices] == 1).all()

@@ -23,7 +23,7 @@ from napari_lacpattern.progress import Progress
 from napari_lacpattern.report.case import Case, Member
 from napari_lacpattern.review.review import Review
 
-CHOOSING, LOADING, WHOLE = "choosing", "loading", "whole"
+CHOOSING, LOADING, WHOLE, TEACHING = "choosing", "loading", "whole", "teaching"
 _PROGRESS_EVERY_S = 0.2
 _LEAST_SAMPLE = 25
 
@@ -85,6 +85,9 @@ class Analyser:
             return
         if member and shown and self.analysis is None and not self._jobs.is_busy(LOADING):
             self._start_on_screen(case, member, shown)
+        if self._jobs.is_busy(TEACHING):  # What would be mapped now is about to be replaced.
+            self._jobs.cancel_lane(WHOLE)
+            return
         is_wanted = self._waiting or (self._goes_on_unasked and prediction)
         if is_wanted and not (self._jobs.is_busy(WHOLE) or self._jobs.is_busy(LOADING)):
             self._continue(case, member)
@@ -97,16 +100,21 @@ class Analyser:
             return []
         analysis.prediction.retry()
         analysis.errors.clear()
-        sampled = len(analysis.sample(only_sample)) if only_sample else 0
-        self.queue.analyse_whole(analysis, only_sample=only_sample)
+
+        def left() -> int:
+            return len(analysis.sample(only_sample) if only_sample else analysis.jobs())
+
+        at_first = left()
         try:
             # Learning or undoing replaces the prediction, and `follow` then starts afresh.
             while analysis.prediction is review.mapper.prediction:
                 if only_sample:
-                    progress(title, sampled - len(analysis.sample(only_sample)), sampled)
+                    progress(title, at_first - left(), at_first)
                 else:
                     progress(title, *analysis.prediction.progress)
-                if self.queue.wait_for(analysis, _PROGRESS_EVERY_S):
+                # Each time, as a job that was cancelled may withdraw it after this one has begun.
+                self.queue.analyse_whole(analysis, only_sample=only_sample)
+                if self.queue.wait_for(analysis, _PROGRESS_EVERY_S) and not left():
                     break
         finally:
             self.queue.analyse_whole(analysis, False)
@@ -215,7 +223,7 @@ class Analyser:
             if errors:
                 failed(UserError(errors[0]))
             elif sample:
-                self._sampled[member.key] = prediction and prediction.model.digest
+                self._sampled[member.key] = prediction.model.digest if prediction else None
             elif review.mapper.prediction is prediction and review.totals.coverage < 1:
                 self._passed.add(member.key)
 

@@ -63,7 +63,9 @@ class Prediction:
             for row, column in np.argwhere(tally.blocks_with(tally.wanted)).tolist():
                 tally.load((row, column))
         if all(tally.ran.any() for tally in self.tallies):
-            self.redraw(grid.box)
+            last = self.tallies[-1]
+            blocks = np.argwhere(last.blocks_with(last.ran)).tolist()
+            self.redraw(Box.around([last.cells_under((row, column)) for row, column in blocks]))
             with contextlib.suppress(UserError):  # A full disk must not bar the way to a review.
                 self.keep_if_finished()
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,20 +57,33 @@ def fit_looks(seen: Floats, settings: EncoderSettings) -> Looks:
     return Looks(projection, np.array(_SHARES, np.float32), -mean @ projection)
 
 
-def teach(labels: Bytes, seen: Floats, tissue: Floats, settings: EncoderSettings) -> Head:
-    """A head from examples alone. `tissue` is what is seen of any cells of the same slides.
+class Variation(NamedTuple):
+    """How some slides' tissue varies. No correction changes that."""
+
+    looks: Looks
+    mean: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, seen: Floats, settings: EncoderSettings) -> Variation:
+        flat = seen.reshape(len(seen), -1)
+        return cls(fit_looks(seen, settings), flat.mean(axis=0), spread_of(flat))
+
+
+def teach(labels: Bytes, seen: Floats, tissue: Variation) -> Head:
+    """A head from examples alone.
 
     It sums their likeness, a trend along the axes of their looks, and a trend in every feature.
     """
-    classes, looks = tuple(map(Label, np.unique(labels))), fit_looks(tissue, settings)
+    classes, looks = tuple(map(Label, np.unique(labels))), tissue.looks
     points, scale = looks.of(seen), np.full(len(looks.offset), _SHARPNESS**0.5, np.float32)
     chosen, basis, to_weights = _landmarks(points * scale, _LANDMARKS)
-    flat, tissue = (cells.reshape(len(cells), -1) for cells in (seen, tissue))
+    flat = seen.reshape(len(seen), -1)
     if has_patterns(classes):  # They differ in details that the axes miss, and are rare in tissue.
         centre, variance, bias_gain = flat.mean(axis=0), _PATTERN_DETAIL_VARIANCE, _BIAS_GAIN
     else:
-        centre, variance, bias_gain = tissue.mean(axis=0), _DETAIL_VARIANCE, 0.0
-    gains = (variance / len(centre)) ** 0.5 / spread_of(tissue)
+        centre, variance, bias_gain = tissue.mean, _DETAIL_VARIANCE, 0.0
+    gains = (variance / len(centre)) ** 0.5 / tissue.spread
     ones = np.ones((len(flat), 1), np.float32)
     terms = [basis, _TREND_GAIN * points, gains * (flat - centre), bias_gain * ones]
     table = fit_logistic(np.hstack(terms), balanced(labels[:, None] == classes), 0.5 / len(labels))

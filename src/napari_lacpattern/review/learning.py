@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
@@ -32,6 +33,8 @@ from napari_lacpattern.review.totals import Totals, count
 _NOTHING_TO_LEARN = "There is too little to learn from; correct or accept some tissue first"
 _TISSUE_CELLS, _TISSUE_BLOCKS = 3000, 24
 """Over all the slides, to find how their tissue varies."""
+_last_variation: dict[object, kernels.Variation] = {}
+"""That of the slides that were last taught, as each stroke needs it again."""
 
 
 @overload
@@ -65,7 +68,7 @@ def fit_lesson(
     """One fit to the corrections on all the slides. It changes nothing but their caches.
 
     The features are those of `encoder` or, with none, the base's own if it has any. The reviews are
-    gone through twice, one at a time, and only samples of them are kept.
+    gone through one at a time, and only samples of them are kept.
     """
     areas: Counter[Label] = Counter()
     digests, sources, synthetic, earlier = set(), [], False, None
@@ -145,28 +148,40 @@ def save_model(review: Review, folder: Path) -> None:
 
 
 def _teach(reviews: Sequence[Review], encoder: Encoder, corrected: int, progress: Progress) -> Head:
-    parts, tissue = [], []
+    parts = []
     for review in reviews:
         features, grid = FeatureSource(review.slide, encoder, review.cache), review.grid
         labels = review.targets()
         if taught := adjustment.sample_corrections(features, grid, labels, progress, corrected):
             parts.append(taught)
-        if some := sample(
-            features,
-            grid,
-            review.tissue.view(np.uint8),
-            cells_a_class=max(100, _TISSUE_CELLS // len(reviews)),
-            blocks_a_class=max(4, _TISSUE_BLOCKS // len(reviews)),
-            progress=progress,
-        ):
-            tissue.append(some.seen)
     if not parts:
         raise UserError(_NOTHING_TO_LEARN)
     taught = Examples.joined(parts)
     if len(set(taught.labels)) < 2:
         raise UserError("Paint examples of at least two classes, such as a pattern and non-tumour")
-    anywhere = np.concatenate(tissue or [taught.seen])
-    return kernels.teach(taught.labels, taught.seen, anywhere, encoder.settings)
+    variation = _variation(reviews, encoder, progress)
+    variation = variation or kernels.Variation.of(taught.seen, encoder.settings)
+    return kernels.teach(taught.labels, taught.seen, variation)
+
+
+def _variation(
+    reviews: Sequence[Review], encoder: Encoder, progress: Progress
+) -> kernels.Variation | None:
+    sources = [(FeatureSource(each.slide, encoder, each.cache), each) for each in reviews]
+    key = encoder.key, *((source.place_key, each.totals.tissue_mm2) for source, each in sources)
+    if known := _last_variation.get(key):
+        return known
+    some = partial(
+        sample,
+        cells_a_class=max(100, _TISSUE_CELLS // len(reviews)),
+        blocks_a_class=max(4, _TISSUE_BLOCKS // len(reviews)),
+        progress=progress,
+    )
+    samples = (some(source, each.grid, each.tissue.view(np.uint8)) for source, each in sources)
+    if seen := [examples.seen for examples in samples if examples]:
+        _last_variation.clear()
+        _last_variation[key] = known = kernels.Variation.of(np.concatenate(seen), encoder.settings)
+    return known
 
 
 def _adjust(

@@ -192,8 +192,9 @@ class Review:
             prediction, corrections = self.mapper.prediction, self._corrections.values[where]
             said = prediction.cells[where] if prediction else State.WAITING
             # A correction's byte is above any of the model's.
-            cells = np.maximum(said * self.tissue[where], corrections)
-            self._counts = self._counts + count(cells) - count(self.cells[where])
+            cells = np.maximum(said * self.tissue[where].view(np.uint8), corrections)
+            others = 0 if box == self.grid.box else self._counts - count(self.cells[where])
+            self._counts = others + count(cells)
             self.cells[where] = cells
         self.changed.emit(box)
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,20 +11,19 @@ import numpy as np
 from napari_lacpattern.classes import Label
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Floats, Patch
-from napari_lacpattern.inference.analysis import FeatureSource, in_parallel
+from napari_lacpattern.inference.analysis import FeatureSource
 from napari_lacpattern.inference.cells import LABEL_BITS, State
-from napari_lacpattern.models.kinds.encoder import CONTEXT, Encoder, unpack
+from napari_lacpattern.models.kinds.encoder import Encoder
 from napari_lacpattern.models.kinds.head import spread_of
 from napari_lacpattern.progress import Progress, silent
 from napari_lacpattern.review.examples import sample
+from napari_lacpattern.review.field_index import field_index
 from napari_lacpattern.review.learning import choose_encoder
 from napari_lacpattern.review.mapper import Lesson
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.totals import classes_in
 
-FIELD_UM = 200
 LEAST_CHANGE_MM2 = 0.01
-_LEAST_TISSUE = 0.5
 
 
 class SimilarField(NamedTuple):
@@ -57,7 +54,9 @@ def similar_fields(
     wanted = _look_of(review, patch, encoder, progress)
     by_slide = {other.slide.fingerprint: other for other in others}
     by_slide.pop(review.slide.fingerprint, None)
-    indexed = [(each, _index(each, encoder, progress)) for each in (review, *by_slide.values())]
+    indexed = [
+        (each, field_index(each, encoder, progress)) for each in (review, *by_slide.values())
+    ]
     indexed = [(each, index) for each, index in indexed if len(index)]
     if not indexed:
         return []
@@ -114,37 +113,3 @@ def _look_of(review: Review, patch: Patch, encoder: Encoder, progress: Progress)
     if examples is None:
         raise UserError("Select some more tissue")
     return np.asarray(examples.seen[:, 0].mean(axis=0))
-
-
-def _index(review: Review, encoder: Encoder, progress: Progress) -> Floats:
-    """A row for each field that is mostly tissue: the sides of its box, then its mean features."""
-    tissue = hashlib.sha256(np.packbits(review.tissue).data).hexdigest()[:16]
-    store = review.cache.store("fields", f"{encoder.key}-{tissue}", compress=False)
-    if (index := store.get()) is not None:
-        return index
-    features, grid = FeatureSource(review.slide, encoder, review.cache), review.grid
-    side, cell_um = encoder.settings.block_cells, encoder.settings.cell_px * encoder.settings.mpp
-    parts = min(side, max(1, round(side * cell_um / FIELD_UM)))
-    edges = np.linspace(0, side, parts + 1).round().astype(int)
-
-    def pooled(block: tuple[int, int]) -> list[Floats]:
-        rows, values = [], None
-        ys, xs = (((at * side + edges) * cell_um / grid.cell_um).round() for at in block)
-        for i, j in np.ndindex(parts, parts):
-            whole = Box(*map(int, (ys[i], xs[j], ys[i + 1], xs[j + 1])))
-            box = whole.clipped(grid.box)
-            if np.count_nonzero(review.tissue[box.slices]) > _LEAST_TISSUE * np.prod(whole.shape):
-                if values is None:
-                    values, scale = unpack(features[block])
-                cells = Box(*(edges[[i, j, i + 1, j + 1]] + CONTEXT))
-                mean = values[cells.slices].mean(axis=(0, 1), dtype=np.float32) * scale
-                rows.append(np.concatenate([box, mean], dtype=np.float32))
-        return rows
-
-    blocks = list(np.ndindex(review.slide.extent.cells(side * cell_um).shape))
-    rows = [row for found in in_parallel(pooled, blocks, "Indexing", progress) for row in found]
-    index = np.array(rows, np.float32)
-    if rows:
-        with contextlib.suppress(UserError):  # A full disk must not bar the way to a search.
-            store.put(index)
-    return index

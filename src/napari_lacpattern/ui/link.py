@@ -38,7 +38,7 @@ class Link(QObject):
         self._stale: deque[Box] = deque()
         self._watches: dict[object, tuple[Callable[[State], Any], tuple[str, ...]]] = {}
         """Not Qt's connections: each slot would wait its turn for the interpreter."""
-        self._due.connect(self._call, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        self._due.connect(self._call, Qt.ConnectionType.QueuedConnection)
         self._soon = QSignalThrottler(parent=self)
         self._soon.setTimeout(_PROGRESS_MS)
         self._soon.triggered.connect(lambda: self._catch_up())

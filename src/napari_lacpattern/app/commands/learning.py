@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_lacpattern.app import lessons
-from napari_lacpattern.app.analyser import is_from_elsewhere
+from napari_lacpattern.app.analyser import TEACHING, is_from_elsewhere
 from napari_lacpattern.app.choice import TAUGHT
 from napari_lacpattern.app.commands import editing, models
 from napari_lacpattern.app.commands.files import write
@@ -64,7 +64,8 @@ def learn(app: App, encoder: str | None = None) -> None:
         answers = {"Keep": None, "Undo": take_back}
         app.set(message=Message("", answers, reword=partial(_shift, before)), similar=None)
 
-    app.jobs.cancel_lane(_FOLLOWING)
+    for lane in (_FOLLOWING, TEACHING):
+        app.jobs.cancel_lane(lane)
     _with_corrected(app, review, start, _LEARNING)
 
 
@@ -75,13 +76,14 @@ def follow_corrections(app: App) -> None:
         return
     if review.mapper.base_info:
         app.is_corrected = False
-        app.jobs.cancel_lane(_FOLLOWING)
+        for lane in (_FOLLOWING, TEACHING):
+            app.jobs.cancel_lane(lane)
         if (label := app.last_painted) and not is_from_elsewhere(review):
             _with_corrected(app, review, partial(_find_similar, app, review, label), _FOLLOWING)
-    elif not app.jobs.is_busy(_FOLLOWING):  # Starting again would starve a quick painter.
+    elif not app.jobs.is_busy(TEACHING):  # Starting again would starve a quick painter.
         app.is_corrected = False
         if len(_classes_taught(app)) > 1:
-            _with_corrected(app, review, partial(_teach, app, review), _FOLLOWING)
+            _with_corrected(app, review, partial(_teach, app, review), TEACHING)
         elif review.mapper.lesson:
             _put_in_force(app, review, None, automatic=True)
 
@@ -103,7 +105,7 @@ def _teach(app: App, review: Review, reviews: list[Review]) -> None:
         app.analyser.finish_case(lambda: None)
 
     failed = partial(_failed, app, learn)
-    app.jobs.start("Learning" * is_first, work, apply, failed, lane=_FOLLOWING, holds=reviews)
+    app.jobs.start("Learning" * is_first, work, apply, failed, lane=TEACHING, holds=reviews)
 
 
 def _find_similar(app: App, review: Review, label: Label, reviews: list[Review]) -> None:
