@@ -1,5 +1,7 @@
 """Small cases with a map that is known, and a model that needs no network."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import samples
 
@@ -12,6 +14,7 @@ class Darkness(Network):
     """Dark tissue is its last class, and the rest is its first."""
 
     mpp, block_px, margin_px = 4.0, 128, 0
+    runner = SimpleNamespace(device="cpu", warm_up=lambda: None)
 
     def __init__(self, key="d" * 32, classes=(Label.ACINAR, Label.SOLID)):
         self.lattice = Lattice(key=key, classes=classes, cell_um=8, block=64, votes=1)
@@ -23,15 +26,8 @@ class Darkness(Network):
         return votes
 
 
-class Plain(Model):
-    device = "cpu"
-
-    def warm_up(self):
-        pass
-
-
 def model(**options):
-    return Plain("/models/darkness", "Darkness", (Darkness(**options),))
+    return Model("/models/darkness", "Darkness", (Darkness(**options),))
 
 
 def slide(path, solid=10, seed=0, mpp=4):
