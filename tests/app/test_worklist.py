@@ -19,6 +19,7 @@ from napari_lacpattern.app.commands import (
 from napari_lacpattern.classes import PATTERNS, Label
 from napari_lacpattern.models import loader
 from napari_lacpattern.models.fetching.hub import DEFAULT_MODEL
+from napari_lacpattern.models.model import Model
 from napari_lacpattern.report import signing
 from napari_lacpattern.report.case import Case
 from napari_lacpattern.review.workspace import Workspace
@@ -33,7 +34,7 @@ def loaded(monkeypatch):
 
     def load_model(source, **options):
         asked.append(source)
-        return painted.Plain(source, "Darkness", (painted.Darkness(**others[source]),))
+        return Model(source, "Darkness", (painted.Darkness(**others[source]),))
 
     monkeypatch.setattr(loader, "load_model", load_model)
     return asked
