@@ -61,16 +61,17 @@ class Tally:
         return Box.of_block(block, self.lattice.block)
 
     def pending(self, block: Block) -> Mask:
-        return self._sorted(self.sites_of(block))[0]
+        return self._to_run(self.sites_of(block))
 
     def needless(self, block: Block) -> Mask:
         """Those of its pending sites whose votes cannot change a label."""
-        return self._sorted(self.sites_of(block))[1]
+        sites = self.sites_of(block)
+        return self._to_come(sites) & (self.stops_early and self._late(sites)[0])
 
     @property
     def waiting(self) -> Mask:
         """The sites that can be run now. Others may follow when these are."""
-        return self._sorted(self._box)[0]
+        return self._to_run(self._box)
 
     def blocks_with(self, sites: Mask) -> Mask:
         """Which blocks hold one of `sites`, a mask of all sites or of the first pass."""
@@ -143,14 +144,18 @@ class Tally:
         )
         return voted, due, lost
 
-    def _sorted(self, sites: Box) -> tuple[Mask, Mask]:
+    def _to_run(self, sites: Box) -> Mask:
+        to_come = self._to_come(sites)
+        return to_come & ~self._late(sites)[1] if self.stops_early else to_come
+
+    def _to_come(self, sites: Box) -> Mask:
+        where = sites.slices
+        return self.wanted[where] & ~self.ran[where] & ~self.failed[where]
+
+    def _late(self, sites: Box) -> list[Mask]:
         around = sites.grown(stopping.REACH).clipped(self._box)
-        where, inner = around.slices, sites.within(around)
-        to_come = self.wanted[where] & ~self.ran[where] & ~self.failed[where]
-        if not self.stops_early:
-            return to_come[inner], np.zeros(sites.shape, bool)
-        needless, undecided = stopping.late_sites(around, self._sure[where], to_come)
-        return (to_come & ~undecided)[inner], (to_come & needless)[inner]
+        found = stopping.late_sites(around, self._sure[around.slices], self._to_come(around))
+        return [mask[sites.within(around)] for mask in found]
 
     def _votes(self, window: Box) -> Floats:
         total = np.zeros((len(self.lattice.classes), *window.shape), np.float32)

@@ -210,9 +210,12 @@ class Overlay:
         self._outdated.update(layers)
 
     def _draw_outdated(self) -> None:
-        while self._outdated:
-            if (layer := self._outdated.pop()) in self.viewer.layers:
-                layer.refresh(extent=False, thumbnail=False)
+        """One at a time, so that the mouse is heard in between."""
+        layer = self._outdated.pop()
+        if self._outdated:
+            QTimer.singleShot(0, self._draw_outdated)
+        if layer in self.viewer.layers:
+            layer.refresh(extent=False, thumbnail=False)
 
     def _add(self, layer: Layer) -> None:
         if layer not in self.viewer.layers:
