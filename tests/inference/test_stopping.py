@@ -31,7 +31,9 @@ def answers_for(seed, classes):
     territories = cv2.resize(pick.random((3, 3, classes)), (SITES, SITES)).argmax(axis=2)
     is_late = np.add.outer(*[np.arange(SITES) % 3] * 2) % 2 == 1
     is_contrary = is_late & (pick.random((SITES, SITES)) < 0.8)
-    sureness = np.where(pick.random((SITES, SITES)) < 0.01, 0.7, pick.uniform(0.906, 0.92))
+    sureness = np.where(
+        pick.random((SITES, SITES)) < 0.01, 0.7, pick.uniform(0.89, 0.95, is_late.shape)
+    )
     sureness = np.where(is_contrary, 0, sureness)[..., None]
     own, rival = (np.eye(classes)[(territories + shift) % classes] for shift in (0, 1))
     return (own * sureness + rival * (1 - sureness)).astype(np.float32)

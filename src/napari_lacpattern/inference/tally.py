@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_lacpattern.geometry import Box, Bytes, Floats, Grid, Mask
+from napari_lacpattern.geometry import Box, Floats, Grid, Mask
 from napari_lacpattern.inference import stopping
 from napari_lacpattern.inference.cache import Block, BlockStore
 from napari_lacpattern.models.network import Lattice, Votes
@@ -37,7 +37,7 @@ class Tally:
         self.failed: Mask = np.zeros(self._box.shape, bool)
         self.stops_early = False
         """Whether votes that cannot change a label are left out. Their sites count as run."""
-        self._sure: Bytes = np.zeros(self._box.shape, np.uint8)
+        self._favoured: Votes = np.zeros((*self._box.shape, 2), np.uint16)
         self._loaded: dict[Block, Votes | None] = {}
         """Oldest first."""
         side = (lattice.block + 2 * lattice.halo) * lattice.detail
@@ -99,7 +99,7 @@ class Tally:
             del self._loaded[next(iter(self._loaded))]
         where = self.sites_of(block).slices
         if self.lattice.may_stop_early:
-            self._sure[where] = 0 if stored is None else stopping.sure_classes(stored[..., :-1])
+            self._favoured[where] = 0 if stored is None else stopping.favourites(stored[..., :-1])
         self.ran[where] = stored is not None and stored[*self._marks, -1] > 0
 
     def total(self, held: Votes | None, sites: Mask, votes: Votes | int) -> Votes:
@@ -154,7 +154,7 @@ class Tally:
 
     def _late(self, sites: Box) -> list[Mask]:
         around = sites.grown(stopping.REACH).clipped(self._box)
-        found = stopping.late_sites(around, self._sure[around.slices], self._to_come(around))
+        found = stopping.late_sites(around, self._favoured[around.slices], self._to_come(around))
         return [mask[sites.within(around)] for mask in found]
 
     def _votes(self, window: Box) -> Floats:
