@@ -19,7 +19,7 @@ from napari_lacpattern.classes import PATTERNS, Label
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.review.learning import fit_lesson, prepare
 from napari_lacpattern.review.review import Review
-from napari_lacpattern.review.similar import changes, similar_fields
+from napari_lacpattern.review.similar import changes
 from napari_lacpattern.review.workspace import Workspace
 
 
@@ -37,7 +37,6 @@ def measure(reviews: list[Review]) -> None:
         review = reviews[turn % len(reviews)]
         y, x = random.choice(np.argwhere(review.tissue)) * review.grid.cell_um
         review.paint(review.grid.stroke([(x, y), (x, y + 300)], 60), label)
-    patch = first.grid.stroke([first.slide.extent.centre], 100)
     for model in (load_model(quick_model()), None):
         print("With a model" if model else "With none")
         for review in reviews:
@@ -51,9 +50,6 @@ def measure(reviews: list[Review]) -> None:
                 prepare(first, lesson)
             with timed("finding what would change on it"):
                 changes(first, lesson, PATTERNS[0])
-            for search in ("the first", "a later"):
-                with timed(f"{search} search for similar fields"):
-                    similar_fields(first, patch, reviews)
         for review in reviews:
             review.history.add(lesson.edit("reader"))
         with timed("mapping the last slide again"):
