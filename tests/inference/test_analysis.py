@@ -257,9 +257,17 @@ def test_finishing_starts_with_the_first_pass_of_a_sample(
     drawn_path, tile_model, tiles_run, monkeypatch
 ):
     monkeypatch.setattr("napari_lacpattern.inference.analysis.worker_count", lambda: 1)
-    (analysis := analysis_of(Slide(drawn_path), tile_model)).finish()
-    assert max(tiles_run[:3]) <= 16 < min(tiles_run[3:6])
-    assert sum(tiles_run) == analysis.prediction.progress[1]
+    analysis, each_run = analysis_of(Slide(drawn_path), tile_model), []
+
+    def run(job, real=analysis.run, **options):
+        tiles_run.clear()
+        real(job, **options)
+        each_run.append(sum(tiles_run))
+
+    monkeypatch.setattr(analysis, "run", run)
+    analysis.finish()
+    assert max(each_run[:3]) <= 16 < min(each_run[3 : 3 + 15])
+    assert sum(each_run) == analysis.prediction.progress[1]
 
 
 def test_a_head_is_sampled_where_its_base_is(drawn_path, tile_model, quick_model):

@@ -43,9 +43,8 @@ def late_sites(box: Box, favoured: Votes, to_come: Mask) -> tuple[Mask, Mask]:
     early = np.add.outer(rows, columns) % 2 == 0
     known = early & ~to_come
     classes, leads = np.moveaxis(favoured, 2, 0)
-    agree = cv2.erode(np.where(known, classes, _NONE), _VOTERS) >= cv2.dilate(
-        classes * known, _VOTERS
-    )
+    lowest = cv2.erode(np.where(known, classes, _NONE), _VOTERS)
+    agree = lowest >= cv2.dilate(classes * known, _VOTERS)
     at_best = np.where(known, leads, ONE_VOTE * early).astype(np.float32)
     lead = cv2.boxFilter(at_best, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
     may_be_spared = ~early & agree & (cv2.erode(lead, _CELLS) > _SAFE_LEAD)

@@ -33,6 +33,7 @@ class OverviewPanel(Panel):
         super().__init__(bench, parent)
         self.picture = self._bare = QPixmap()
         self._um_per_px, self._label = 1.0, QLabel()
+        self._label.setStyleSheet("padding: 0px; margin: 0px; border: none")
         self.setLayout(column(self._label))
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setToolTip(
