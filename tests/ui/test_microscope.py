@@ -145,8 +145,10 @@ def test_a_faint_fill_has_dots_and_the_status_follows_a_stroke(app, heart):
     assert not any("Growth patterns" in words or "]:" in words for words in napari_says())
 
     app.key("S")
+    app.settle()
+    app.send(lambda owner: owner.set(similar=None))  # Their outline would count as dots.
     app.send(lambda owner: owner.review.paint(owner.review.grid.stroke([(x, y)], 300), Label.SOLID))
-    app.pause(0.1)
+    app.settle()
     mapped = app.viewer.screenshot(flash=False)[..., :3].astype(int)
     app.key("H")
     app.pause(0.1)
