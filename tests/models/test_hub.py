@@ -164,3 +164,9 @@ def test_a_pickle_is_downloaded_only_where_there_is_nothing_else(server, has_bot
     server.asked.clear()
     assert hub.is_on_disk("lab/encoder") and Encoder.pretrained("lab/encoder")
     assert not server.asked
+
+
+def test_a_timeout_of_years_still_downloads(server, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    samples.save_as_wsinfer(samples.tiny_classifier(), server.folder)
+    assert load_model("someone/their-model").folder.name == server.commit

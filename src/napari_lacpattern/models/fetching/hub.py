@@ -86,8 +86,11 @@ def _library() -> Any:
     import huggingface_hub.constants
     import huggingface_hub.errors
 
+    settings = huggingface_hub.constants
     # Another plugin may have imported it before we had set the environment.
-    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    settings.HF_HUB_DISABLE_TELEMETRY = True
+    # Sites with a slow mirror set this to years, on which its HTTP library overflows.
+    settings.HF_HUB_ETAG_TIMEOUT = min(settings.HF_HUB_ETAG_TIMEOUT, 24 * 60 * 60)
     return huggingface_hub
 
 
