@@ -215,7 +215,6 @@ def cold_view(path: Path, *_: object) -> None:
     for shift in range(-700, 700, 100):
         view = np.s_[y + shift - 540 : y + shift + 540, x + shift - 960 : x + shift + 960]
         with Slide(path) as slide, tiffslide.TiffSlide(path) as peer:
-            assert slide.is_brightfield  # The window has asked this by the time of a pan.
             ours.append(seconds(pyramid(slide)[0][view].compute))
             theirs.append(seconds(da.from_zarr(peer.zarr_group["0"])[view].compute))
     show("cold 1920 × 1080 view, beside from_zarr", *map(statistics.median, (ours, theirs)))

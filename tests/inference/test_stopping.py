@@ -43,11 +43,12 @@ def answers_for(seed, classes):
 def analysing(slide, tile_model, monkeypatch):
     """Its network gives these answers. Returns the analysis, and the sites that it has run."""
 
-    def analysing(answers, folder=None, tissue=None, **options):
+    def analysing(answers, folder=None, tissue=None, every_vote=False):
         grid = Grid.for_map(slide.extent)
         tissue = np.ones(grid.shape, bool) if tissue is None else tissue
-        prediction = Prediction(tile_model.info, grid, tissue, SlideCache(folder))
-        analysis = Analysis(slide, tile_model, prediction, **options)
+        cache = SlideCache(folder, every_vote=every_vote)
+        prediction = Prediction(tile_model.info, grid, tissue, cache)
+        analysis = Analysis(slide, tile_model, prediction)
         runs = np.zeros((SITES, SITES), int)
 
         def predict(network, block, sites):

@@ -21,3 +21,12 @@ def test_a_lesson_of_format_1_gives_its_map_again_from_the_pixels(lab, monkeypat
             assert (stored != base)[free].mean() > 0.02
             # Another processor may round a tied vote the other way.
             assert (stored != review.cells)[free].mean() < 0.001
+
+
+def test_only_a_slide_with_a_lesson_of_format_1_gets_every_vote(lab):
+    """Its cache says so, which is all that a cluster's worker or a training is given."""
+    with Workspace(lab / "workspace") as workspace, Review.open(workspace, "b.svs") as old:
+        assert workspace.cache_of(old.slide).every_vote
+        with Review.open(workspace, "a.svs") as new:
+            new.history.add(old.mapper.lesson.edit("someone"))
+            assert not workspace.cache_of(new.slide).every_vote

@@ -93,13 +93,7 @@ class Analysis:
     failed = Signal(str)
 
     def __init__(
-        self,
-        slide: Slide,
-        model: Model,
-        prediction: Prediction,
-        *,
-        orientations: int = 1,
-        every_vote: bool = False,
+        self, slide: Slide, model: Model, prediction: Prediction, *, orientations: int = 1
     ) -> None:
         self.slide, self.model, self.prediction = slide, model, prediction
         self.errors: list[str] = []
@@ -109,7 +103,8 @@ class Analysis:
         for network, tally in zip(model.networks, prediction.tallies, strict=True):
             # Coming back to a block for its late votes would cost a GPU more than casting them.
             pays = network.runner.device == "cpu" and orientations == 1
-            tally.stops_early = tally.lattice.may_stop_early and pays and not every_vote
+            may = tally.lattice.may_stop_early and not prediction.cache.every_vote
+            tally.stops_early = pays and may
         self._turns: dict[Job, threading.Lock] = {}
         self._features = {
             network: FeatureSource(slide, network.encoder, prediction.cache)
@@ -219,7 +214,7 @@ class Analysis:
     def _cast(self, network: Network, tally: Tally, block: Block, in_steps: bool) -> None:
         with self.prediction.lock:
             held = tally.load(block)
-            pending, needless = tally.pending(block), tally.needless(block)
+            pending, needless = tally.pending_and_needless(block)
         if not pending.any():
             return
         sites = pending & ~needless

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import threading
 import uuid
 from pathlib import Path
@@ -105,11 +106,17 @@ def _chunk_name(block: Block) -> str:
     return "c.{}.{}.0".format(*block)
 
 
+def key_of_mask(mask: NDArray[np.bool_]) -> str:
+    return hashlib.sha256(np.packbits(mask).data).hexdigest()[:16]
+
+
 class SlideCache:
     """The stores of one slide at one pixel size."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, *, every_vote: bool = False) -> None:
         self.folder = folder
+        self.every_vote = every_vote
+        """Whether the votes that cannot change a label must be cast too, by whoever fills it."""
 
     def store(self, kind: str, key: object, *, compress: bool = True) -> BlockStore:
         return BlockStore(self.folder and self.folder / f"{kind}-{key}.zarr", compress=compress)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import threading
 
 import numpy as np
@@ -12,7 +11,7 @@ from psygnal import Signal
 
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Box, Bytes, Floats, Grid, Mask
-from napari_lacpattern.inference.cache import Block, BlockStore, SlideCache
+from napari_lacpattern.inference.cache import Block, BlockStore, SlideCache, key_of_mask
 from napari_lacpattern.inference.cells import State
 from napari_lacpattern.inference.pieces import sift
 from napari_lacpattern.inference.sampling import even_order
@@ -163,8 +162,7 @@ class Prediction:
             return sift(self._voted, self.cells, self._wanted, self._tissue, box, self._smallest)
 
     def _finished_map(self) -> BlockStore:
-        tissue = hashlib.sha256(np.packbits(self._wanted).data).hexdigest()[:16]
-        return self.cache.store("map", f"{self.model.digest}-{tissue}")
+        return self.cache.store("map", f"{self.model.digest}-{key_of_mask(self._wanted)}")
 
     def _compose(self, box: Box) -> Bytes:
         voted, due, lost = zip(*(tally.standing(box) for tally in self.tallies), strict=True)

@@ -60,18 +60,14 @@ class Tally:
     def sites_of(self, block: Block) -> Box:
         return Box.of_block(block, self.lattice.block)
 
-    def pending(self, block: Block) -> Mask:
-        return self._to_run(self.sites_of(block))
-
-    def needless(self, block: Block) -> Mask:
-        """Those of its pending sites whose votes cannot change a label."""
-        sites = self.sites_of(block)
-        return self._to_come(sites) & (self.stops_early and self._late(sites)[0])
+    def pending_and_needless(self, block: Block) -> tuple[Mask, Mask]:
+        """Its sites that can be run now, and those of them whose votes cannot change a label."""
+        return self._pending_and_needless(self.sites_of(block))
 
     @property
     def waiting(self) -> Mask:
         """The sites that can be run now. Others may follow when these are."""
-        return self._to_run(self._box)
+        return self._pending_and_needless(self._box)[0]
 
     def blocks_with(self, sites: Mask) -> Mask:
         """Which blocks hold one of `sites`, a mask of all sites or of the first pass."""
@@ -144,18 +140,14 @@ class Tally:
         )
         return voted, due, lost
 
-    def _to_run(self, sites: Box) -> Mask:
-        to_come = self._to_come(sites)
-        return to_come & ~self._late(sites)[1] if self.stops_early else to_come
-
-    def _to_come(self, sites: Box) -> Mask:
-        where = sites.slices
-        return self.wanted[where] & ~self.ran[where] & ~self.failed[where]
-
-    def _late(self, sites: Box) -> list[Mask]:
+    def _pending_and_needless(self, sites: Box) -> tuple[Mask, Mask]:
         around = sites.grown(stopping.REACH).clipped(self._box)
-        found = stopping.late_sites(around, self._favoured[around.slices], self._to_come(around))
-        return [mask[sites.within(around)] for mask in found]
+        where, inner = around.slices, sites.within(around)
+        to_come = self.wanted[where] & ~self.ran[where] & ~self.failed[where]
+        if not self.stops_early:
+            return to_come[inner], np.zeros(sites.shape, bool)
+        needless, too_soon = stopping.late_sites(around, self._favoured[where], to_come)
+        return (to_come & ~too_soon)[inner], (to_come & needless)[inner]
 
     def _votes(self, window: Box) -> Floats:
         total = np.zeros((len(self.lattice.classes), *window.shape), np.float32)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 
 import cv2
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.geometry import Floats
 from napari_lacpattern.inference.analysis import FeatureSource, in_parallel
+from napari_lacpattern.inference.cache import key_of_mask
 from napari_lacpattern.models.kinds.encoder import CONTEXT, Encoder, unpack
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.review.review import Review
@@ -22,8 +22,8 @@ _LEAST_TISSUE = 0.5
 
 def field_index(review: Review, encoder: Encoder, progress: Progress) -> Floats:
     """A row for each field that is mostly tissue: the sides of its box, then its mean features."""
-    tissue = hashlib.sha256(np.packbits(review.tissue).data).hexdigest()[:16]
-    store = review.cache.store("fields", f"{encoder.key}-{tissue}", compress=False)
+    key = f"{encoder.key}-{key_of_mask(review.tissue)}"
+    store = review.cache.store("fields", key, compress=False)
     if (stored := store.get()) is not None:
         return stored
     if len(index := _indexed(review, encoder, progress)):

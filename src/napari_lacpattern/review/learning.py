@@ -16,6 +16,7 @@ from napari_lacpattern.errors import UserError
 from napari_lacpattern.files import replacing, require_free_folder
 from napari_lacpattern.geometry import Bytes
 from napari_lacpattern.inference.analysis import FeatureSource
+from napari_lacpattern.inference.cache import key_of_mask
 from napari_lacpattern.inference.cells import LABEL_BITS, State
 from napari_lacpattern.models.card import TrainingData
 from napari_lacpattern.models.kinds.dense import CLOSE_UP, DenseNetwork
@@ -168,7 +169,7 @@ def _variation(
     reviews: Sequence[Review], encoder: Encoder, progress: Progress
 ) -> kernels.Variation | None:
     sources = [(FeatureSource(each.slide, encoder, each.cache), each) for each in reviews]
-    key = encoder.key, *((source.place_key, each.totals.tissue_mm2) for source, each in sources)
+    key = encoder.key, *((source.place_key, key_of_mask(each.tissue)) for source, each in sources)
     if known := _last_variation.get(key):
         return known
     some = partial(

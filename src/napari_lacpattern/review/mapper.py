@@ -159,7 +159,7 @@ class Mapper:
         base, prediction = self.base(), self.base_prediction()
         running = self.analysis() if prediction is self.prediction else None
         assert base is not None
-        return running or self._analysing(base, prediction)
+        return running or Analysis(self._slide, base, prediction)
 
     def base(self) -> Model | None:
         """Load the base from where it last was, if it is still the same model."""
@@ -186,12 +186,7 @@ class Mapper:
     def trial(self, lesson: Lesson) -> Analysis:
         """What would fill in the map, were this lesson in force."""
         model, cache = self._taught(lesson), self._workspace.cache_of(self._slide)
-        return self._analysing(model, Prediction(model.info, self._grid, self._tissue, cache))
-
-    def _analysing(self, model: Model, prediction: Prediction) -> Analysis:
-        """A lesson of format 1 was fitted to the probabilities of all nine votes."""
-        is_old = any(e.target == "model" and "id" not in e.details for e in self._history.edits)
-        return Analysis(self._slide, model, prediction, every_vote=is_old)
+        return Analysis(self._slide, model, Prediction(model.info, self._grid, self._tissue, cache))
 
     def _taught(self, lesson: Lesson) -> Model:
         if lesson.base_digest != (self.base_info and self.base_info.digest):
@@ -209,7 +204,7 @@ class Mapper:
             with self._lock:
                 now = self.prediction
                 if model and now and model.info.digest == now.model.digest:
-                    self._analysis = self._analysis or self._analysing(model, now)
+                    self._analysis = self._analysis or Analysis(self._slide, model, now)
         return self._analysis
 
     def finish(self, progress: Progress = silent) -> list[str]:

@@ -20,7 +20,7 @@ from napari_lacpattern.review.earlier import EarlierReviews
 from napari_lacpattern.slide import tissue
 from napari_lacpattern.slide.pixel_size import PixelSizeError, parse_mpp, plausible_mpp
 from napari_lacpattern.slide.slide import Slide
-from napari_lacpattern.store import cases, reads, settings, slides
+from napari_lacpattern.store import cases, edits, reads, settings, slides
 from napari_lacpattern.store.cache_folder import CacheFolder
 from napari_lacpattern.store.database import Database, NotSavedError
 from napari_lacpattern.store.slides import SlideRecord
@@ -177,7 +177,10 @@ class Workspace:
             self.open_slide(path, mpp).close()
 
     def cache_of(self, slide: Slide) -> SlideCache:
-        return SlideCache(self.cache.use(slide.fingerprint, slide.require_mpp()))
+        folder = self.cache.use(slide.fingerprint, slide.require_mpp())
+        # Such a lesson was fitted to the probabilities of all nine votes.
+        every_vote = edits.has_lesson_of_format_1(self.database, slide.fingerprint)
+        return SlideCache(folder, every_vote=every_vote)
 
     def pixel_sizes_cached(self, key: str) -> list[float]:
         found = [*self.cache.folder.glob(f"{key}-*"), *self.kept.glob(f"{key}-*")]

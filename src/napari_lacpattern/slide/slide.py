@@ -176,7 +176,8 @@ class Slide:
         if inside.is_empty:
             return np.full((*box.shape, 3), 255, np.uint8)
         pixels = self._read_stored(level, inside, halved=halved)
-        if self.is_brightfield:
+        sample = pixels[::_SOLID_PX, ::_SOLID_PX]
+        if not (sample[..., 0] | sample[..., 1] | sample[..., 2]).all() and self.is_brightfield:
             _whiten_unscanned(pixels)
         return _padded(pixels, inside, box, cv2.BORDER_REPLICATE)
 
@@ -202,8 +203,6 @@ def _padded(pixels: Bytes, inside: Box, box: Box, border: int) -> Bytes:
 
 def _whiten_unscanned(pixels: Bytes) -> None:
     """Areas that were never scanned decode as solid black, which no stain or pen gives."""
-    sample = pixels[::_SOLID_PX, ::_SOLID_PX]
-    if not (sample[..., 0] | sample[..., 1] | sample[..., 2]).all():
-        black = cv2.inRange(pixels, np.zeros(3), np.zeros(3))
-        square = np.ones((_SOLID_PX, _SOLID_PX), np.uint8)
-        pixels[cv2.morphologyEx(black, cv2.MORPH_OPEN, square) > 0] = 255
+    black = cv2.inRange(pixels, np.zeros(3), np.zeros(3))
+    square = np.ones((_SOLID_PX, _SOLID_PX), np.uint8)
+    pixels[cv2.morphologyEx(black, cv2.MORPH_OPEN, square) > 0] = 255

@@ -94,13 +94,16 @@ class Level:
                 data = _read(page.parent.filehandle, offset + start, stop - start)
                 tile = np.frombuffer(data, np.uint8).reshape(-1, self.tile[0], self._samples)
                 return tile[:, columns]
-        else:
-            self._require_copied(page, offset + size - _CLOSING_ZEROS)
-        data = _read(page.parent.filehandle, offset, size)
-        header = self.key.jpegheader
+        data, header = self._stored(page, index), self.key.jpegheader
         decoded = self.key.decode(data, index, jpegtables=page.jpegtables, jpegheader=header)[0]
         assert decoded is not None
         return np.asarray(decoded[0, rows, columns])
+
+    def _stored(self, page: Page, index: int) -> bytes:
+        offset, size = page.dataoffsets[index], page.databytecounts[index]
+        if not self.is_raw:
+            self._require_copied(page, offset + size - _CLOSING_ZEROS)
+        return _read(page.parent.filehandle, offset, size)
 
     def _require_copied(self, page: Page, end: int) -> None:
         if end > self._copied_bytes and page.parent is self.pages[-1].parent:
@@ -138,9 +141,7 @@ class HalvedLevel(Level):
         return bool(key.compression == COMPRESSION.JPEG and is_plain and is_even)
 
     def _decode(self, page: Page, index: int, rows: slice, columns: slice) -> Bytes:
-        offset, size = page.dataoffsets[index], page.databytecounts[index]
-        self._require_copied(page, offset + size - _CLOSING_ZEROS)
-        data = self._start + _read(page.parent.filehandle, offset, size)[2:]
+        data = self._start + self._stored(page, index)[2:]
         decoded = cv2.imdecode(np.frombuffer(data, np.uint8), _AT_HALF_SIZE)
         if decoded is None:
             raise ValueError("a tile is no JPEG")

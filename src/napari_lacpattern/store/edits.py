@@ -58,6 +58,12 @@ def exist(database: Database, slide: str) -> bool:
     return bool(database.query("SELECT 1 FROM edits WHERE slide = ? LIMIT 1", slide))
 
 
+def has_lesson_of_format_1(database: Database, slide: str) -> bool:
+    """Those have no id."""
+    sql = "SELECT 1 FROM edits WHERE slide = ? AND target = 'model' AND NOT instr(details, ?)"
+    return bool(database.query(sql, slide, '"id":'))
+
+
 def revision(database: Database, slide: str) -> int:
     rows = database.query("SELECT number FROM revisions WHERE slide = ?", slide)
     return int(rows[0][0]) if rows else 0
