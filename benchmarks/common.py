@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import napari_lacpattern
 from napari_lacpattern.classes import Label
 from napari_lacpattern.files import machine_cache
 from napari_lacpattern.geometry import Box, Bytes, Grid
@@ -22,6 +24,9 @@ from napari_lacpattern.synthetic import draw_slide
 from tests import samples
 
 TILE_PX, TILE_MPP = 224, 175 / 224
+
+# pip has done so for the peers. A clone that writes no bytecode would be compiled at every start.
+compileall.compile_dir(Path(napari_lacpattern.__file__).parent, quiet=1)
 
 
 class Usage(NamedTuple):
@@ -81,8 +86,11 @@ def resnet34(path: Path, truth: Bytes | None = None) -> Path:
     from sklearn.linear_model import LogisticRegression
 
     from napari_lacpattern.models.nets.common import Normalise
+    from napari_lacpattern.training.loop.method import find_weights
 
-    network = timm.create_model("resnet34.tv_in1k", pretrained=True, num_classes=0).eval()
+    weights = find_weights("timm/resnet34.tv_in1k")
+    network = timm.create_model("resnet34", checkpoint_path=weights).eval()
+    network.reset_classifier(0)
     normalise = Normalise(**samples.PUBLISHED_CONFIG["transform"][2]["arguments"])
     with torch.no_grad():
         batches = torch.from_numpy(np.stack(tiles)).split(20)

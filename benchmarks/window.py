@@ -54,6 +54,11 @@ def until(app: Driver, action: Callable[[], object], done: Callable[[], object])
     return seconds(lambda: (action(), app.wait(done), app.pause(0)))
 
 
+def is_drawn(app: Driver) -> bool:
+    """napari reads what is in view on a thread of its own."""
+    return bool(app.review) and all(layer.loaded for layer in app.viewer.layers)
+
+
 def until_counted(app: Driver, gesture: Callable[[], object]) -> float:
     """Until the totals with this correction have been drawn."""
     before = len(app.state.edits)
@@ -204,7 +209,7 @@ def case(app: Driver, folder: Path) -> None:
     app.settle()
     switches, memory = [], []
     for _ in range(3 * SLIDES_A_CASE):
-        switches.append(until(app, lambda: app.key("PgDown"), lambda: app.review))
+        switches.append(until(app, lambda: app.key("PgDown"), partial(is_drawn, app)))
         app.settle()
         memory.append(memory_gb())
     show("next slide, with its map", switches)

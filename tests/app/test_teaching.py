@@ -7,6 +7,8 @@ from samples import rectangle
 from napari_lacpattern.app.commands import cases, editing, gallery, learning, models
 from napari_lacpattern.classes import Label
 from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER
+from napari_lacpattern.progress import silent
+from napari_lacpattern.review.learning import fit_lesson
 
 LEFT, RIGHT = rectangle(20, 10, 40, 25), rectangle(20, 55, 40, 70)
 
@@ -65,6 +67,19 @@ def test_with_a_base_the_numbers_wait_until_similar_areas_are_accepted(desk, map
     assert desk.state.report.areas_mm2[Label.MUCINOUS] == pytest.approx(own + found.mm2)
     desk.do(editing.undo)
     assert desk.state.report.areas_mm2[Label.MUCINOUS] == pytest.approx(own)
+
+
+@pytest.mark.parametrize("has_changed", [False, True])
+def test_learn_takes_up_the_fit_of_the_search_unless_that_is_outdated(desk, mapped, has_changed):
+    desk.do(cases.open_slides, [mapped.slide.path])
+    paint(desk, rectangle(100, 100, 130, 130), Label.MUCINOUS)
+    review = desk.state.review
+    searched = desk.app.fit.lesson([review], silent)
+    if has_changed:  # As another window would, so that no new search starts.
+        review.paint(rectangle(100, 200, 130, 230), Label.CRIBRIFORM)
+    desk.do(learning.learn)
+    assert (review.mapper.lesson.id != searched.id) == has_changed
+    assert review.mapper.lesson.lattice == fit_lesson([review]).lattice
 
 
 def test_foci_from_all_slides_are_relabelled_together_and_taken_back(taught):

@@ -173,3 +173,15 @@ def test_scrolling_past_a_list_changes_nothing(app):
         QApplication.sendEvent(box, QWheelEvent(at, at, QPoint(), down, *flags, False))
     app.settle()
     assert app.review.mapper.info and app.state.report.findings.specimen is None
+
+
+def test_a_typed_comment_is_kept_on_going_to_another_tab(app):
+    app.tab("Findings")
+    field = app.dock.findings.form.fields["comment"].native
+    app.dock.main_window.activateWindow()
+    QTest.mouseClick(field, LEFT)
+    app.wait(field.hasFocus)
+    QTest.keyClicks(field, "Scar at the pleura")
+    app.tab("Report")
+    app.catch_up()
+    assert app.state.report.findings.comment == "Scar at the pleura"

@@ -113,8 +113,8 @@ class Jobs:
             job.cancelled = True
         self.running = [job for job in self.running if not job.cancelled]
 
-    def cancel_lane(self, lane: str) -> None:
-        self.cancel(*(job for job in self.running if job.lane == lane))
+    def cancel_lane(self, *lanes: str) -> None:
+        self.cancel(*(job for job in self.running if job.lane in lanes))
 
     def leave(self, scope: Scope) -> None:
         self.cancel(*(job for job in self.running if job.scope <= scope))

@@ -2,12 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Mapping, Sequence
 
+from napari_lacpattern.progress import Progress
 from napari_lacpattern.report.case import Case
 from napari_lacpattern.review.history import Edit, History
+from napari_lacpattern.review.learning import fit_lesson, prepare
 from napari_lacpattern.review.mapper import Lesson
 from napari_lacpattern.review.review import Review
+
+
+class Fit:
+    """One fit for all who ask. Learn needs the one that the search for similar areas has begun."""
+
+    def __init__(self, reviews: Sequence[Review], encoder: str | None) -> None:
+        self._encoder, self._turn = encoder, threading.Lock()
+        self._lesson: Lesson | None = None
+        self.basis = encoder, [_basis(review) for review in reviews]
+
+    def lesson(self, reviews: Sequence[Review], progress: Progress) -> Lesson:
+        """Its map of the first slide is then in the cache."""
+        with self._turn:
+            if self._lesson is None:
+                lesson = fit_lesson(reviews, progress, self._encoder)
+                prepare(reviews[0], lesson, progress)
+                self._lesson = lesson
+            return self._lesson
+
+
+def _basis(review: Review) -> object:
+    """The counts follow the analysis, which gives a fit its anchors."""
+    edits = [edit.id for edit in review.history.edits]
+    return review.slide.fingerprint, review.mapper.info, edits, review.totals.counts.tolist()
 
 
 def histories(case: Case, open: Mapping[str, Review]) -> dict[str, History]:

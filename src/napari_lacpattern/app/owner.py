@@ -18,6 +18,7 @@ from napari_lacpattern.app import downloading
 from napari_lacpattern.app.analyser import CHOOSING, LOADING, Analyser
 from napari_lacpattern.app.choice import LAST_CHOSEN
 from napari_lacpattern.app.jobs import Jobs, Run
+from napari_lacpattern.app.lessons import Fit
 from napari_lacpattern.app.listing import Backlog
 from napari_lacpattern.app.reviews import Reviews
 from napari_lacpattern.app.state import Answers, Message, State
@@ -70,13 +71,16 @@ class App:
         self.follows_corrections = True
         self.is_corrected = False
         """Whether there is a correction that has not been followed yet."""
+        self.fit: Fit | None = None
+        """That of the corrections as they are, once it has been begun."""
         self.last_painted: Label | None = None
         self.checked: object = None
         """What the spot check's summary was read for. None has it read again."""
         self.looking_saved = 0.0
         """When what has been seen was last saved, by the monotonic clock."""
-        self.may_show_maps = threading.Event()
-        """A program that is starting clears it, so that its first picture comes first."""
+        self.has_picture, self.may_show_maps = threading.Event(), threading.Event()
+        """A program that is starting clears these, so that nothing delays its first picture."""
+        self.has_picture.set()
         self.may_show_maps.set()
         self.backlog = Backlog()
         self._workspace = workspace
@@ -200,8 +204,9 @@ class App:
 
     def _describe(self) -> None:
         """Work out the fields that follow from the case and its reviews."""
-        case, review, message = self.case, self.state.review, self.state.message
-        self.reviews.follow(case.members, self.state.member)
+        case, member, review = self.case, self.state.member, self.state.review
+        message = self.state.message
+        self.reviews.follow(case.members, member)
         summaries = tuple(map(self.reviews.summary, case.members))
         check = self.state.spot_check
         if self._counted != (basis := (summaries, case.findings, case.name, [*case.damage], check)):
@@ -224,6 +229,7 @@ class App:
         is_new = is_new and self.state.reading.blindness != "model"
         self.set(
             members=tuple(case.members),
+            overview=self.reviews.summary(member).overview if member and review else None,
             unsaved=self.workspace.database.has_unsaved,
             model=mapper.info if mapper else None,
             has_learned=bool(mapper and mapper.info != mapper.base_info),

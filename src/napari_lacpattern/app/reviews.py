@@ -17,7 +17,7 @@ from napari_lacpattern.models.loader import Loader
 from napari_lacpattern.progress import Progress, tracked
 from napari_lacpattern.report.case import Member
 from napari_lacpattern.report.measures import SlideMeasures, measure
-from napari_lacpattern.report.pictures import thumbnail
+from napari_lacpattern.report.pictures import Overview, overview_of
 from napari_lacpattern.review.pins import Pin, pins_of
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.workspace import Workspace
@@ -28,11 +28,15 @@ _SPARE_CELLS = 30_000_000  # Three slides of 200 mm² stay open, for galleries a
 
 class Summary(NamedTuple):
     measures: SlideMeasures
-    thumbnail: Image.Image | None = None
+    overview: Overview | None = None
     damage: tuple[str, ...] = ()
     corrected: tuple[Label, ...] = ()
     """The classes of its corrections."""
     pins: tuple[Pin, ...] = ()
+
+    @property
+    def thumbnail(self) -> Image.Image | None:
+        return self.overview.thumbnail if self.overview else None
 
 
 class Reviews:
@@ -153,20 +157,20 @@ class Reviews:
 
     def _measure(self, key: str, review: Review) -> None:
         before = self._summaries.get(key)
-        picture = before.thumbnail if before else None
+        overview = before.overview if before else None
         measures = measure(review, with_model_areas=False, with_outlook=True)
         by_label = review.totals.counts[State.DRAWN :].reshape(-1, 16).sum(axis=0)
         corrected = tuple(label for label in CLASSES if by_label[label])
         self._summaries[key] = Summary(
-            measures, picture, tuple(review.damage), corrected, pins_of(review)
+            measures, overview, tuple(review.damage), corrected, pins_of(review)
         )
         self._current.add(key)
 
-        def keep(picture: Image.Image | None) -> None:
-            self._summaries[key] = self._summaries[key]._replace(thumbnail=picture)
+        def keep(overview: Overview) -> None:
+            self._summaries[key] = self._summaries[key]._replace(overview=overview)
 
         if before is None or before.measures.problem:
-            self._jobs.start("", lambda _: thumbnail(review), keep)
+            self._jobs.start("", lambda _: overview_of(review), keep)
 
     def _on_change(self, key: str, box: Box) -> None:
         self._current.discard(key)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from napari_lacpattern.app.commands import (
     evidence,
     learning,
-    looking,
     readers,
     spot_check,
     waiting,
@@ -22,7 +21,6 @@ def make_app(
     """Without `on_owner` and `on_worker`, it has threads of its own."""
     app = App(workspace, on_owner=on_owner, on_worker=on_worker)
     app.followers += [evidence.follow_uncertainty, learning.follow_corrections, spot_check.follow]
-    app.followers.append(looking.follow_overview)
-    app.followers += [readers.follow]
+    app.followers.append(readers.follow)
     app.last_followers += [worklist.follow, waiting.follow]
     return app

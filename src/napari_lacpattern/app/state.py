@@ -15,6 +15,7 @@ from napari_lacpattern.classes import Label
 from napari_lacpattern.geometry import Bytes, Patch, Rect
 from napari_lacpattern.models.model import ModelInfo
 from napari_lacpattern.report.case import Member
+from napari_lacpattern.report.pictures import Overview
 from napari_lacpattern.report.report import Report, make_report
 from napari_lacpattern.report.spot_check.check import Spot, SpotCheck
 from napari_lacpattern.report.spot_check.summary import CheckSummary
@@ -76,12 +77,6 @@ class Visit:
     """The view is to go here, once."""
 
     rect: Rect
-
-
-@dataclass(frozen=True, eq=False)
-class Overview:
-    pixels: Bytes
-    mpp: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +157,9 @@ class State:
     analysing: str | None = None
     """The id of the case that is being mapped in the background."""
     reading: Reading = field(default_factory=Reading)
+    compared: Compared | None = None
+    proposed: Proposed | None = None
+    folder_question: FolderQuestion | None = None
 
     # The case.
     members: tuple[Member, ...] = ()
@@ -221,7 +219,3 @@ class State:
         """That of the slide on screen."""
         pairs = zip(self.members, self.summaries, strict=True)
         return next((it for each, it in pairs if self.member and each.key == self.member.key), None)
-
-    compared: Compared | None = None
-    proposed: Proposed | None = None
-    folder_question: FolderQuestion | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -17,6 +18,7 @@ from napari_lacpattern.slide.slide import Slide, UnreadError
 
 FIELD_UM = 400
 _MAP_PX, _SMALLEST_MAP_PX = 1100, 240
+_OVERVIEW_PX, _THUMBNAIL_PX = 400, 144
 _FULL_SIZE_MAPS = 12
 _OPACITY = 0.5
 _COLOURS = np.array([label.rgb for label in Label], np.uint8)
@@ -30,22 +32,27 @@ class Spot(NamedTuple):
     centre: Point
 
 
+@dataclass(frozen=True, eq=False)
+class Overview:
+    picture: Image.Image
+    """Of the whole slide."""
+    mpp: float
+    thumbnail: Image.Image | None
+    """Of its tissue."""
+
+
 def map_side(slides: int) -> int:
     """The maps of a large case share the pixels of a few, so that its report can still be sent."""
     share = _FULL_SIZE_MAPS / max(slides, _FULL_SIZE_MAPS)
     return max(_SMALLEST_MAP_PX, round(_MAP_PX * share**0.5))
 
 
-def map_picture(review: Review, side_px: int = _MAP_PX, *, overlay: bool = True) -> Image.Image:
+def map_picture(review: Review, side_px: int = _MAP_PX) -> Image.Image:
     """The tissue with its map over it. What has no final label is hatched."""
-    grid = review.grid
-    tissue = Patch.trimmed(grid.box, review.cells > 0)
-    box = tissue.box.grown(max(tissue.box.shape) // 25).clipped(grid.box) if tissue else grid.box
+    grid, box = review.grid, _around_tissue(review)
     mpp = max(box.shape) * grid.cell_um / side_px
     shown = box.rect(grid.cell_um).cells(mpp)
     pixels = review.slide.read(shown, mpp)
-    if not overlay:
-        return Image.fromarray(pixels)
     cells = grid.resample(review.cells, shown, mpp)
     labels = cells & LABEL_BITS
     tinted = cv2.addWeighted(pixels, 1 - _OPACITY, _COLOURS.take(labels, axis=0), _OPACITY, 0)
@@ -56,11 +63,18 @@ def map_picture(review: Review, side_px: int = _MAP_PX, *, overlay: bool = True)
     return _with_scale_bar(pixels, mpp)
 
 
-def thumbnail(review: Review) -> Image.Image | None:
+def overview_of(review: Review) -> Overview:
+    slide = review.slide
+    mpp = max(slide.extent) / _OVERVIEW_PX
+    box = Box.of(slide.shape_at(mpp / slide.require_mpp()))
     try:
-        return map_picture(review, 144, overlay=False)
-    except UnreadError:
-        return None
+        picture = Image.fromarray(slide.read(box, mpp))
+    except UnreadError:  # The map, over blank glass, still shows the way.
+        return Overview(Image.new("RGB", box.shape[::-1], "white"), mpp, None)
+    tissue = _around_tissue(review).rect(review.grid.cell_um).cells(mpp).clipped(box)
+    thumbnail = picture.crop((tissue.left, tissue.top, tissue.right, tissue.bottom))
+    thumbnail.thumbnail((_THUMBNAIL_PX,) * 2)
+    return Overview(picture, mpp, thumbnail)
 
 
 def deepest_spot(review: Review, label: Label) -> Spot:
@@ -82,6 +96,12 @@ def encoded(picture: Image.Image, format: str = "JPEG") -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, format, quality=88, compress_level=1)
     return buffer.getvalue()
+
+
+def _around_tissue(review: Review) -> Box:
+    whole = review.grid.box
+    tissue = Patch.trimmed(whole, review.cells > 0)
+    return tissue.box.grown(max(tissue.box.shape) // 25).clipped(whole) if tissue else whole
 
 
 def _with_scale_bar(pixels: Bytes, mpp: float) -> Image.Image:

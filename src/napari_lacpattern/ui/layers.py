@@ -20,6 +20,7 @@ from napari_lacpattern.ui.cross_hair import CrossHair
 from napari_lacpattern.ui.link import Link
 from napari_lacpattern.ui.memory import release_freed_memory
 from napari_lacpattern.ui.overlay import Overlay
+from napari_lacpattern.ui.refilling import empty, refill
 from napari_lacpattern.ui.slide_layer import SLIDE_PATH, slide_layer
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Layers:
         self.overlay: Overlay | None = None
         self._slide: Slide | None = None
         self._image: Image | None = None
+        self._spare: list[Layer] = []
+        """The map's layers, while there is no map."""
         self._opened: list[Layer] = []
         """What napari's own Open has added, until the state has that slide."""
         self._glance = QTimer(link)
@@ -58,7 +61,7 @@ class Layers:
         for event, slot in self._connections:
             event.connect(slot)
         link.cells_changed.connect(self._redraw)
-        link.watch(self._show_slide, "slide", "review")
+        link.watch(self._show_slide, "member", "slide", "review")
         link.watch(self._show_style, "review", "shows_map", "opacity", "outlines", "uncertainty")
         link.watch(self._show_classes, "review", "isolated")
         link.watch(self._show_selection, "review", "selection", "similar", "is_teaching")
@@ -78,7 +81,7 @@ class Layers:
 
     @property
     def is_ours_active(self) -> bool:
-        ours = [None, self._image, *(self.overlay.layers if self.overlay else ())]
+        ours = [None, self._image, *(self.overlay.layers if self.overlay else self._spare)]
         return self._image is not None and self.viewer.layers.selection.active in ours
 
     def fit(self) -> None:
@@ -96,40 +99,54 @@ class Layers:
         self._connections = []
 
     def _show_slide(self, state: State) -> None:
+        """The layers pass from slide to slide, as napari takes a second to replace them."""
         layers, slide = self.viewer.layers, state.slide
-        is_new_picture = slide is not self._slide
         gone: list[Layer | None] = []
         if self.overlay and self.overlay.review is not state.review:
-            gone, self.overlay = [*self.overlay.layers], None
-        if is_new_picture:
+            self._spare, gone = self.overlay.retire()
+            self.overlay = None
+        opened = [layer for layer in self._opened if layer in layers]
+        # With no pixel size, a picture's units would be at odds with those of the map.
+        if state.member is None or (slide and not slide.mpp):
+            gone, self._spare = [*gone, *self._spare], []
+        if state.member is None or (slide and slide is not self._slide and opened):
             gone.append(self._image)
-            self._image, self._slide = None, slide
+            same = (x for x in opened if slide and x.metadata[SLIDE_PATH] == str(slide.path))
+            self._image = next(same, None)
+            if slide:
+                gone, self._opened = gone + [x for x in opened if x is not self._image], []
         # napari collects garbage after each layer that goes, or once for a batch, even of none.
         if present := [layer for layer in gone if layer in layers]:
             with layers.batched_update():
                 for layer in present:
                     layers.remove(layer)
-        if slide and is_new_picture:
-            opened = [layer for layer in self._opened if layer in layers]
-            same = [layer for layer in opened if layer.metadata[SLIDE_PATH] == str(slide.path)]
-            self._image = same[0] if same else Layer.create(*slide_layer(slide))
-            self._opened = []
-            for layer in opened:
-                if layer is not self._image:
-                    layers.remove(layer)
-            for name, value in view.placement(slide.mpp).items() if same else ():
-                setattr(self._image, name, value)
-            if not same:
-                layers.insert(0, self._image)
-            self.viewer.canvas.overlays.scale_bar.update({"visible": True, "box": True})
-            self.fit()
-            self._stand(state)
+        if slide is not self._slide:
+            self._show_picture(state)
         if state.review and self.overlay is None:
-            self.overlay = Overlay(self.viewer, state.review)
+            self.overlay, self._spare = Overlay(self.viewer, state.review, self._spare), []
             self.overlay.set_visible(True)
+            # Not sooner: napari takes a third of a second to draw its first letters.
+            self.viewer.canvas.overlays.scale_bar.update({"visible": True, "box": True})
             self.overlay_made.emit(self.overlay)
             self._look()
             threading.Thread(target=release_freed_memory, daemon=True).start()
+
+    def _show_picture(self, state: State) -> None:
+        layers, self._slide = self.viewer.layers, state.slide
+        if state.slide is None:
+            if self._image is not None:
+                empty(self._image)
+            return
+        data, options, kind = slide_layer(state.slide)
+        if self._image is None:
+            self._image = Layer.create(data, options, kind)
+            layers.insert(0, self._image)
+        else:
+            refill(self._image, data, options | {"visible": True})
+            if layers.index(self._image):  # napari's own Open puts it on top of the map.
+                layers.move(layers.index(self._image))
+        self.fit()
+        self._stand(state)
 
     def _show_style(self, state: State) -> None:
         if overlay := self.overlay:

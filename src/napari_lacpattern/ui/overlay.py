@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -23,6 +24,7 @@ from napari_lacpattern.review import drawing
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.ui import view
 from napari_lacpattern.ui.lazy_levels import levels, sampled, sampled_patch
+from napari_lacpattern.ui.refilling import empty, nothing, refill
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -53,7 +55,8 @@ _DOTTED_FROM, _DOTS_PX, _DOT_PX = 1 / 8, 56, 3
 
 
 class Overlay:
-    def __init__(self, viewer: Viewer, review: Review) -> None:
+    def __init__(self, viewer: Viewer, review: Review, spare: Sequence[Layer]) -> None:
+        """`spare` holds the layers of an overlay that has retired, if there are any."""
         self.viewer, self.review = viewer, review
         self._selection: Selection | None = None
         self._similar: Similar | None = None
@@ -65,21 +68,14 @@ class Overlay:
         self._pins: Sequence[Sequence[Point]] = ()
         self._shown: Sequence[Label] = ()
         self._outdated: set[Layer] = set()
-        metadata = {REVIEW: weakref.ref(review)}
-        self.classes = self._raster(
-            Labels, "Growth patterns", self._render_classes, _FILL_PX, metadata=metadata
-        )
-        colours = {label.value: _rgba(label, 0.5) for label in CLASSES} | _MARK_COLOURS
-        colours |= {_OUTLINE + label: _rgba(label, 0.85) for label in CLASSES}
-        self.marks = self._raster(
-            Labels,
-            "Outlines and hatching",
-            self._render_marks,
-            _LINE_PX,
-            colormap=_colormap(colours),
-            opacity=1,
-            visible=False,
-        )
+        self.classes, self.marks = spare or _new_layers()
+        for layer, render, pixels_a_cell in (
+            (self.classes, self._render_classes, _FILL_PX),
+            (self.marks, self._render_marks, _LINE_PX),
+        ):
+            data = levels(review.grid.shape, render, pixels_a_cell)
+            refill(layer, data, view.placement(review.grid.cell_um / pixels_a_cell))
+        self.classes.metadata[REVIEW] = weakref.ref(review)
         self.isolate(None)
         self._uncertainty: Image | None = None
         self._lines: Vectors | None = None
@@ -93,12 +89,20 @@ class Overlay:
     def visible(self) -> bool:
         return self.classes in self.viewer.layers and bool(self.classes.visible)
 
+    def retire(self) -> tuple[list[Layer], list[Layer | None]]:
+        """Returns the layers that the next overlay can use, which are empty, and the others."""
+        self.classes.metadata.pop(REVIEW, None)
+        for layer in (spare := [self.classes, self.marks]):
+            empty(layer)
+        return spare, [self._uncertainty, self._lines]
+
     def set_visible(self, visible: bool) -> None:
         """Showing also brings back a layer that the user has deleted."""
         for layer in (self.classes, self.marks):
             if visible:
                 self._add(layer)
-            layer.visible = visible
+            if layer.visible != visible:
+                layer.visible = visible
         if self._uncertainty is not None:
             self._uncertainty.visible = visible and self._closeness.size > 1
 
@@ -167,17 +171,14 @@ class Overlay:
     def show_uncertainty(self, closeness: Bytes | None) -> None:
         self._closeness = np.zeros((1, 1), np.uint8) if closeness is None else closeness
         if self._uncertainty is None and closeness is not None:
-            self._uncertainty = self._raster(
-                Image,
-                "Uncertainty",
-                lambda box, step: sampled(
-                    self._closeness, Box.of(self._closeness.shape), box, step
-                ),
-                1,
-                colormap=Colormap(
-                    [(0, 0, 0, 0), (0, 0, 0, drawing.MOST_OPACITY)], name="uncertainty"
-                ),
+            shade = Colormap([(0, 0, 0, 0), (0, 0, 0, drawing.MOST_OPACITY)], name="uncertainty")
+            self._uncertainty = Image(
+                levels(self.review.grid.shape, self._render_closeness, 1),
+                name="Uncertainty",
+                multiscale=True,
+                colormap=shade,
                 contrast_limits=(100, 255),
+                **view.placement(self.review.grid.cell_um),
             )
         if self._uncertainty is not None:
             if closeness is not None:
@@ -223,13 +224,8 @@ class Overlay:
             if self.classes in self.viewer.layers:
                 self.viewer.layers.selection.active = self.classes
 
-    def _raster(
-        self, kind: type[Layer], name: str, render: Any, pixels_a_cell: int, **options: Any
-    ) -> Any:
-        grid = self.review.grid
-        data = levels(grid.shape, render, pixels_a_cell)
-        options |= view.placement(grid.cell_um / pixels_a_cell)
-        return kind(data, name=name, multiscale=True, **options)
+    def _render_closeness(self, box: Box, step: float) -> Bytes:
+        return sampled(self._closeness, Box.of(self._closeness.shape), box, step)
 
     def _render_classes(self, box: Box, step: float) -> Bytes:
         under = box.rect(step).cells(1).grown(drawing.REACH) if step < 1 else box
@@ -288,6 +284,14 @@ class Overlay:
         return marks, None
 
 
+def _new_layers() -> list[Layer]:
+    colours = {label.value: _rgba(label, 0.5) for label in CLASSES} | _MARK_COLOURS
+    colours |= {_OUTLINE + label: _rgba(label, 0.85) for label in CLASSES}
+    new = partial(Labels, nothing(), multiscale=True, visible=False)
+    marks = new(name="Outlines and hatching", colormap=_colormap(colours), opacity=1)
+    return [new(name="Growth patterns"), marks]
+
+
 def _dots(box: Box) -> list[tuple[slice, slice]]:
     """Slices that together pick a grid of dots, which stay in their place as the view moves."""
     return [
@@ -307,8 +311,7 @@ def _stripes(box: Box, period: int) -> Bytes:
 
 
 def _rim(inside: Bytes, width: int) -> Mask:
-    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (2 * width + 1,) * 2)
-    return np.asarray(inside > cv2.erode(inside, cross))
+    return np.asarray(drawing.edges(inside, width) & inside.view(bool))
 
 
 def _dash(marks: Bytes, inside: Bytes, box: Box, one: int, other: int) -> None:

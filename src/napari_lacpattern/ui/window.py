@@ -35,18 +35,27 @@ def open_dock(viewer: napari.Viewer) -> ReviewDock:
 def favour_the_window() -> None:
     """Tune the interpreter against stalls. It affects the whole process, so a plugin may not."""
     sys.setswitchinterval(0.001)  # Each Qt call may wait this long for a background thread.
-    import_module("pandas")  # The first labels layer would, on the UI thread.
+    # Or the first slide would wait for these, and mostly on the UI thread.
+    for module in ("pandas", "scipy.linalg", "zarr"):
+        import_module(module)
+    _read_units()
     gc.freeze()  # Each full collection would walk all of napari.
     young, middle, old = gc.get_threshold()
-    gc.set_threshold(young, middle, 100 * old)  # napari makes one anyway when a slide is closed.
+    gc.set_threshold(young, middle, 100 * old)  # Each change of slide makes one anyway.
     gc.enable()
+
+
+def _read_units() -> None:
+    """napari has pint parse their definitions when it first needs one."""
+    import_module("pint").get_application_registry().parse_expression("um")
 
 
 def run(slides: Sequence[Path], workspace: Workspace, model: str | None, device: str) -> None:
     """Be the whole program. All that only the map needs waits until the picture is on screen."""
-    viewer, is_drawn = _new_viewer(), threading.Event()
-    bench = Workbench.of(viewer, workspace)
-    bench.link.app.may_show_maps.clear()
+    bench = Workbench.of(viewer := _new_viewer(), workspace)
+    is_drawn, is_ready = bench.link.app.has_picture, bench.link.app.may_show_maps
+    is_drawn.clear()
+    is_ready.clear()
     window = view(slides, model=model, device=device, viewer=viewer).main_window
     window.showMaximized()
 
@@ -56,10 +65,11 @@ def run(slides: Sequence[Path], workspace: Workspace, model: str | None, device:
 
     def get_ready() -> None:
         is_drawn.wait(_PICTURE_S)
+        is_drawn.set()
         try:
             favour_the_window()
         finally:
-            bench.link.app.may_show_maps.set()
+            is_ready.set()
 
     for canvas in window.findChildren(QOpenGLWidget):
         canvas.frameSwapped.connect(on_frame)

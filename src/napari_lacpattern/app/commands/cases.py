@@ -117,10 +117,10 @@ def show(app: App, member: Member, then: Callable[[], Any] = lambda: None) -> No
     app.require_saved()
     close_slide(app)
     app.set(member=member)
-    start = partial(app.jobs.start, scope=Scope.SLIDE)
+    start, kept = partial(app.jobs.start, scope=Scope.SLIDE), app.reviews.open.get(member.key)
 
     def read(progress: Progress) -> tuple[Slide, Standpoint | None]:
-        slide = member.open_slide(app.workspace)
+        slide = kept.slide if kept else member.open_slide(app.workspace)
         with contextlib.suppress(PixelSizeError):  # It is asked for once the picture shows.
             return slide, Seen(app.workspace, slide).standpoint
         return slide, None
@@ -134,6 +134,7 @@ def show(app: App, member: Member, then: Callable[[], Any] = lambda: None) -> No
             start("Finding the tissue", lambda _: review_of(slide), on_review, failed)
 
     def review_of(slide: Slide) -> Review:
+        app.has_picture.wait()
         review = Review(app.workspace, slide)
         app.may_show_maps.wait()
         return review
@@ -166,7 +167,7 @@ def close_slide(app: App) -> None:
     app.save_looking()
     app.visited, app.analyser.view = [], None
     cleared = "member slide review needs_pixel_size selection similar isolated uncertainty message"
-    app.set(**dict.fromkeys([*cleared.split(), "differing", "overview", "standpoint"]))
+    app.set(**dict.fromkeys([*cleared.split(), "differing", "standpoint"]))
     app.set(pointer="", shows_map=True)
 
 

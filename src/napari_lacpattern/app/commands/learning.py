@@ -45,9 +45,15 @@ def learn(app: App, encoder: str | None = None) -> None:
         return
 
     def start(reviews: list[Review]) -> None:
+        fit = lessons.Fit(reviews, app.encoder)
+        if app.fit and app.fit.basis == fit.basis:
+            fit, app.fit = app.fit, None
+        else:
+            app.jobs.cancel_lane(_FOLLOWING)
+
         def work(progress: Progress) -> Lesson:
-            lesson = learning.fit_lesson(reviews, progress, app.encoder)
-            for each in reviews:
+            lesson = fit.lesson(reviews, progress)
+            for each in reviews[1:]:
                 learning.prepare(each, lesson, progress)
             return lesson
 
@@ -55,6 +61,7 @@ def learn(app: App, encoder: str | None = None) -> None:
         app.jobs.start("Learning", work, apply, failed, lane=_LEARNING, holds=reviews)
 
     def apply(lesson: Lesson) -> None:
+        app.jobs.cancel_lane(_FOLLOWING)
         before, edit = app.state.report, _put_in_force(app, review, lesson, automatic=False)
 
         def take_back() -> None:
@@ -64,8 +71,7 @@ def learn(app: App, encoder: str | None = None) -> None:
         answers = {"Keep": None, "Undo": take_back}
         app.set(message=Message("", answers, reword=partial(_shift, before)), similar=None)
 
-    for lane in (_FOLLOWING, TEACHING):
-        app.jobs.cancel_lane(lane)
+    app.jobs.cancel_lane(TEACHING)
     _with_corrected(app, review, start, _LEARNING)
 
 
@@ -75,9 +81,8 @@ def follow_corrections(app: App) -> None:
     if not (review and app.is_corrected and app.follows_corrections):
         return
     if review.mapper.base_info:
-        app.is_corrected = False
-        for lane in (_FOLLOWING, TEACHING):
-            app.jobs.cancel_lane(lane)
+        app.is_corrected, app.fit = False, None
+        app.jobs.cancel_lane(_FOLLOWING, TEACHING)
         if (label := app.last_painted) and not is_from_elsewhere(review):
             _with_corrected(app, review, partial(_find_similar, app, review, label), _FOLLOWING)
     elif not app.jobs.is_busy(TEACHING):  # Starting again would starve a quick painter.
@@ -109,9 +114,10 @@ def _teach(app: App, review: Review, reviews: list[Review]) -> None:
 
 
 def _find_similar(app: App, review: Review, label: Label, reviews: list[Review]) -> None:
+    fit = app.fit = lessons.Fit(reviews, app.encoder)
+
     def work(progress: Progress) -> Similar | None:
-        lesson = learning.fit_lesson(reviews, progress, app.encoder)
-        learning.prepare(review, lesson, progress)
+        lesson = fit.lesson(reviews, progress)
         patch, count = similar.changes(review, lesson, label)
         mm2 = int(patch.mask.sum()) * review.grid.cell_mm2
         return Similar(patch, label, count, mm2) if count else None

@@ -1,4 +1,4 @@
-"""Where the view is, what has been in it, and the overview that shows both."""
+"""Where the view is, and what has been in it."""
 
 from __future__ import annotations
 
@@ -8,22 +8,18 @@ from pathlib import Path
 
 from napari_lacpattern.app.commands import cases
 from napari_lacpattern.app.commands.files import write
-from napari_lacpattern.app.jobs import Scope
 from napari_lacpattern.app.owner import App
-from napari_lacpattern.app.state import Form, Overview, Question
+from napari_lacpattern.app.state import Form, Question
 from napari_lacpattern.errors import UserError
 from napari_lacpattern.files import write_export
-from napari_lacpattern.geometry import Box, Rect
+from napari_lacpattern.geometry import Rect
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.report.pictures import encoded
 from napari_lacpattern.report.snapshot import snapshot
 from napari_lacpattern.review import drawing
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.review.seen import LEAST_POWER, Standpoint
-from napari_lacpattern.slide.slide import UnreadError
 
-OVERVIEW_PX = 400
-_OVERVIEW = "overview"
 _SAVING_S = 30  # Each save has other windows read the workspace again.
 
 
@@ -61,22 +57,6 @@ def next_unseen(app: App) -> None:
         and (measures.seen or 0) < 1
     ]
     app.say(words, {"Next slide": partial(cases.show, app, left[0])} if left else {})
-
-
-def follow_overview(app: App) -> None:
-    review = app.state.review
-    if review is None or app.state.overview or app.jobs.is_busy(_OVERVIEW):
-        return
-
-    def read(progress: Progress) -> Overview:
-        mpp = max(review.slide.extent) / OVERVIEW_PX
-        box = Box.of(review.slide.shape_at(mpp / review.slide.require_mpp()))
-        try:
-            return Overview(review.slide.read(box, mpp), mpp)
-        except UnreadError:  # The map, over blank glass, still shows the way.
-            return Overview(review.slide.read(Box.of(box.shape, -OVERVIEW_PX - 1), mpp), mpp)
-
-    app.jobs.start("", read, lambda it: app.set(overview=it), scope=Scope.SLIDE, lane=_OVERVIEW)
 
 
 def ask_to_save_picture(app: App) -> None:

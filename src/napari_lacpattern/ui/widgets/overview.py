@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from PIL import Image
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QImage, QPainter, QPen, QPixmap, qRgba
 from qtpy.QtWidgets import QLabel, QWidget
@@ -46,8 +45,8 @@ class OverviewPanel(Panel):
 
     def _fit(self, state: State) -> None:
         if overview := state.overview:
-            self._bare = pixmap(Image.fromarray(overview.pixels))
-            height, width = overview.pixels.shape[:2]
+            self._bare = pixmap(overview.picture)
+            width, height = overview.picture.size
             scale = _SIDE_PX / max(height, width)
             self._um_per_px = overview.mpp / scale
             self.setFixedSize(max(1, round(width * scale)), max(1, round(height * scale)))
@@ -56,7 +55,7 @@ class OverviewPanel(Panel):
     def _draw(self, state: State) -> None:
         """It follows every change to the map, so the colours are left to a table."""
         if (overview := state.overview) and (review := state.review):
-            mpp, box = overview.mpp, Box.of(overview.pixels.shape)
+            mpp, box = overview.mpp, Box.of(overview.picture.size[::-1])
             cells = review.grid.resample(review.cells, box, mpp)
             seen = review.seen.grid.resample(review.seen.mask.view(np.uint8), box, mpp)
             self.picture = self._bare.copy()
