@@ -79,12 +79,13 @@ class FeatureSource:
     def __getitem__(self, block: Block) -> Features:
         features = self.store.get(block)
         if features is None:
-            settings = self.encoder.settings
-            box, device = settings.pixel_box(block), self.encoder.runner.device
-            pixels = _read(self._slide, box, settings.mpp, device)
-            features = self.encoder.encode(pixels)
+            features = self.encoder.encode(self.pixels(block))
             self.store.put(features, block)
         return features
+
+    def pixels(self, block: Block) -> Bytes:
+        settings, device = self.encoder.settings, self.encoder.runner.device
+        return _read(self._slide, settings.pixel_box(block), settings.mpp, device)
 
 
 class Analysis:

@@ -49,8 +49,9 @@ def sample(
     cells_a_class: int,
     blocks_a_class: int,
     progress: Progress,
+    seed: int = 0,
 ) -> Examples | None:
-    """Some cells of each class in `labels`, always the same ones; None if there are none.
+    """Some cells of each class in `labels`; None if there are none.
 
     They are spread evenly over blocks, so that a short stroke is not drowned by a large region.
     """
@@ -61,7 +62,7 @@ def sample(
     coarse[centres[0] < 0] = coarse[:, centres[1] < 0] = 0
     by_block = coarse.reshape(len(coarse) // side, side, -1, side).swapaxes(1, 2).copy()
 
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     chosen: dict[Block, list[int]] = defaultdict(list)
     for label in classes_in(coarse):
         amounts = np.count_nonzero(

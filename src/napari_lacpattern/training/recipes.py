@@ -169,7 +169,8 @@ class Training:
         self, fields: Sequence[Field], classes: Collection[Label]
     ) -> tuple[list[quick.Gathered], DenseNetwork]:
         encoder = quick.encoder_for(classes, self.options)
-        gathered = quick.gather(fields, encoder, self.progress)
+        vary = not self.options.drawn_slides_only  # The demo never meets another stain.
+        gathered = quick.gather(fields, encoder, self.progress, vary=vary)
         return gathered, quick.fit(gathered, encoder)
 
     def _fit(self, method: Method, split: Split) -> dict[str, Any]:

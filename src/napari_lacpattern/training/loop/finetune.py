@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from skimage.color import hed_from_rgb, rgb_from_hed
 from torch import Tensor
 from torchvision.transforms.v2.functional import gaussian_blur
 
@@ -26,6 +25,7 @@ from napari_lacpattern.training import quick
 from napari_lacpattern.training.crops import Cropping, Crops
 from napari_lacpattern.training.loop.method import Method, save_weights
 from napari_lacpattern.training.options import Options
+from napari_lacpattern.training.staining import random_stains
 
 CROP_CELLS = 12
 IMAGENET_RATE = 2e-3
@@ -33,8 +33,6 @@ NAMED_ENCODER_RATE = 3e-4  # It may know tissue already, which a high rate would
 TRANSFORMER_RATE = 2e-5
 HEAD_RATE = 1e-3
 WARM_UP = 0.05
-STAIN_GAIN = 0.3
-STAIN_HUE = 0.08
 NOISE = 6
 _CLOSE_UP = {"mpp": 1.0, "stride": 8, "cell_px": 8, "block_cells": 80, "margin_cells": 8}
 
@@ -118,11 +116,7 @@ def _refocused(pixels: Tensor) -> Tensor:
 
 
 def _restained(pixels: Tensor) -> Tensor:
-    """Vary the amount and the hue of each dye, as laboratories do."""
-    count = len(pixels)
-    unmix, dyes = (torch.tensor(m, dtype=torch.float32) for m in (hed_from_rgb, rgb_from_hed))
-    gains = torch.exp(STAIN_GAIN * (2 * torch.rand(count, 3, 1) - 1))
-    others = gains * dyes * torch.exp(STAIN_HUE * torch.randn(count, 3, 3))
-    density = -torch.log((pixels + 1) / 256) @ (unmix @ others)[:, None].to(pixels.device)
-    tint = (0.03 * torch.randn(count, 1, 1, 3)).to(pixels.device)
-    return (256 * torch.exp(tint - density) - 1).clamp(0, 255)
+    random = np.random.default_rng(int(torch.randint(2**31, ())))
+    stains = torch.from_numpy(random_stains(len(pixels), random)).to(pixels.device)[:, None].mT
+    density = -torch.log((pixels + 1) / 256) @ stains[..., :3, :] + stains[..., 3:, :]
+    return (256 * torch.exp(-density) - 1).clamp(0, 255)
