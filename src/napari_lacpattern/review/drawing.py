@@ -54,8 +54,16 @@ def smoothed(values: Bytes, times: int) -> Bytes:
 
 def edges(values: Bytes, width: int = 2) -> Mask:
     """The pixels within `width` of another value."""
-    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (2 * width + 1,) * 2)
-    return np.asarray(cv2.dilate(values, cross) != cv2.erode(values, cross))
+    return np.asarray(cv2.dilate(values, _cross(width)) != cv2.erode(values, _cross(width)))
+
+
+def rim(inside: Bytes, width: int) -> Mask:
+    """The inner half of the edge of a mask."""
+    return np.asarray(inside > cv2.erode(inside, _cross(width)))
+
+
+def _cross(reach: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_CROSS, (2 * reach + 1,) * 2)
 
 
 def enlarged(values: np.ndarray, times: int, how: int = cv2.INTER_NEAREST) -> Bytes:

@@ -252,15 +252,12 @@ class Overlay:
             is_free = (marks < _OUTLINE) | (_stripes(wider, _HATCH_PX) < _HATCH_PX // 2)
             np.copyto(marks, np.uint8(_CORRECTED), where=corrected & is_free)
         if similar := self._similar:
-            _dash(marks, sampled_patch(similar.patch, wider, step), wider, _LIGHT, similar.label)
+            _dash(*_under(similar.patch, marks, wider, step), _LIGHT, similar.label)
         if stroke := self.stroke:
-            np.copyto(
-                marks,
-                np.uint8(stroke[1] or _ERASING),
-                where=sampled_patch(stroke[0], wider, step).view(bool),
-            )
+            part, inside, _ = _under(stroke[0], marks, wider, step)
+            np.copyto(part, np.uint8(stroke[1] or _ERASING), where=inside.view(bool))
         if selection := self._selection:
-            _dash(marks, sampled_patch(selection.patch, wider, step), wider, _DARK, _LIGHT)
+            _dash(*_under(selection.patch, marks, wider, step), _DARK, _LIGHT)
         um = step * self.review.grid.cell_um
         for points in self._pins:
             _draw_pin(marks, np.divide(points, um) - (wider.left, wider.top))
@@ -280,7 +277,7 @@ class Overlay:
             stripes = _stripes(box, _HATCH_PX if step > 1 / 4 else _CLOSE_HATCH_PX)
             marks = hatches * (stripes < 2 + 4 * (hatches == _UNREAD).view(np.uint8))
         if (corrected := (states >= State.DRAWN).view(np.uint8)).any():
-            return marks, _rim(fitted(corrected, True), 2 if step < 1 else 1)
+            return marks, drawing.rim(fitted(corrected, True), 2 if step < 1 else 1)
         return marks, None
 
 
@@ -310,12 +307,15 @@ def _stripes(box: Box, period: int) -> Bytes:
     return windows[: box.shape[0]]
 
 
-def _rim(inside: Bytes, width: int) -> Mask:
-    return np.asarray(drawing.edges(inside, width) & inside.view(bool))
+def _under(patch: Patch, marks: Bytes, box: Box, step: float) -> tuple[Bytes, Bytes, Box]:
+    """The part of `marks` around a patch, which of its pixels the patch covers, and its box."""
+    near = patch.box.grown(1).rect(1).cells(step).grown(2).clipped(box)
+    near = Box.of((1, 1), box.top, box.left) if near.is_empty else near
+    return marks[near.within(box)], sampled_patch(patch, near, step), near
 
 
 def _dash(marks: Bytes, inside: Bytes, box: Box, one: int, other: int) -> None:
-    rim = _rim(inside, 2)
+    rim = drawing.rim(inside, 2)
     marks[rim] = np.where(_stripes(box, _HATCH_PX)[rim] < _HATCH_PX // 2, one, other)
 
 
