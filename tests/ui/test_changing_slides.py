@@ -67,3 +67,13 @@ def test_napari_opens_a_second_slide_under_the_map(window, unlike):
     app.wait(lambda: app.review and app.review.slide.path == unlike[1])
     assert list(app.viewer.layers) == [image, *app.overlay.layers]
     assert app.viewer.layers.selection.active is app.overlay.classes
+
+
+def test_a_slide_with_no_pixel_size_is_shown_in_pixels_and_the_next_in_um(window, unlike, tmp_path):
+    unsized = samples.write_slide(tmp_path / "c.svs", samples.stained((500, 600)), 352.78)
+    app = window(unlike[0], unsized)
+    app.key("PgDown")
+    app.wait(lambda: app.state.needs_pixel_size)
+    assert [str(layer.units[0]) for layer in app.viewer.layers] == ["pixel"]
+    go(app, "PgDown", unlike[0])
+    assert [str(layer.units[0]) for layer in app.viewer.layers] == ["micrometer"] * 3

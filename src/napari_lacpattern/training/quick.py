@@ -25,7 +25,7 @@ from napari_lacpattern.training.staining import Restained
 PENALTY = 0.01  # Chosen by benchmarks/quick_recipe.py, which cross-validates.
 _CELLS_A_CLASS = 12_000
 _BLOCKS_A_CLASS = 64
-_VARIED_BLOCKS = 24  # For each turn. With the default encoder they take about three seconds.
+_VARIED_CELLS, _VARIED_BLOCKS = 12_000, 24  # For each turn, over all the fields and classes.
 _VARIED_FIELDS = 200  # So many are given one turn each, and under half as many all three.
 
 
@@ -84,14 +84,15 @@ def _varied(
 ) -> list[Examples]:
     """Examples of one of so many fields, turned and restained. No cache holds their features."""
     slide, grid, labels, *_ = labelled
+    shares = fields * max(2, len(classes_in(labels)))
 
     def turned(quarters: int) -> Examples | None:
         return sample(
             Restained(slide, encoder, quarters, number),
             grid,
             labels,
-            cells_a_class=max(8, _CELLS_A_CLASS // 2 // fields),
-            blocks_a_class=max(1, _VARIED_BLOCKS // fields // len(classes_in(labels))),
+            cells_a_class=max(8, _VARIED_CELLS // shares),
+            blocks_a_class=max(1, _VARIED_BLOCKS // shares),
             progress=silent,
             seed=quarters,
         )
