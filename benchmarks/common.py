@@ -16,11 +16,13 @@ import numpy as np
 
 import napari_lacpattern
 from napari_lacpattern.classes import Label
+from napari_lacpattern.demo import drawn_field
 from napari_lacpattern.files import machine_cache
 from napari_lacpattern.geometry import Box, Bytes, Grid
 from napari_lacpattern.slide.slide import Slide
 from napari_lacpattern.slide.tissue import find_tissue
 from napari_lacpattern.synthetic import draw_slide
+from napari_lacpattern.training.recipes import Options, train
 from tests import samples
 
 TILE_PX, TILE_MPP = 224, 175 / 224
@@ -64,6 +66,14 @@ def quick_model() -> Path:
     """A six-pattern model. It is fitted on a drawn slide, which does not change its speed."""
     folder = machine_cache() / "benchmarks" / "quick"
     return folder if folder.exists() else samples.fit_quick_model(draw_slide(1), folder)
+
+
+def brittle_model(scratch: Path) -> Path:
+    """Fitted on a faded slide with no restaining, so that it errs enough on other stains."""
+    faded = draw_slide(1, size_um=(3072, 2048), stain_shift=-1)
+    fields = [drawn_field(faded, scratch / "faded.svs")]
+    train(fields, scratch / "model", Options(drawn_slides_only=True))
+    return scratch / "model"
 
 
 def resnet34(path: Path, truth: Bytes | None = None) -> Path:

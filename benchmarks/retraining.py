@@ -12,6 +12,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+from benchmarks.common import brittle_model
 from napari_lacpattern.classes import PATTERNS
 from napari_lacpattern.demo import drawn_field
 from napari_lacpattern.models.model import load_model
@@ -59,8 +60,7 @@ def main() -> None:
     parser.add_argument("--from", dest="start", type=Path)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, Workspace(scratch) as workspace:
-        faded = draw_slide(1, size_um=(3072, 2048), stain_shift=-1)
-        start = given.start or samples.fit_quick_model(faded, Path(scratch, "model"))
+        start = given.start or brittle_model(Path(scratch))
         for seed in given.seeds:
             trial(workspace, start, given.recipe, seed)
 

@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.common import brittle_model
 from napari_lacpattern.classes import CLASSES, PATTERNS
 from napari_lacpattern.models.model import load_model
 from napari_lacpattern.report.report import measured_percent
@@ -42,8 +43,7 @@ def errors(review: Review, drawn: DrawnSlide, learning: bool) -> Iterator[float]
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, Workspace(scratch) as workspace:
-        faded = draw_slide(1, size_um=(3072, 2048), stain_shift=-1)
-        model = load_model(samples.fit_quick_model(faded, Path(scratch, "model")))
+        model = load_model(brittle_model(Path(scratch)))
         for seed in map(int, sys.argv[1:] or range(21, 29)):
             (drawn := draw_slide(seed, stain_shift=1)).save(path := Path(scratch, f"{seed}.svs"))
             with Review.open(workspace, path) as review:

@@ -20,6 +20,8 @@ from napari_lacpattern.review.adjustment import Samples, balanced
 
 _AXES, _COMPONENTS = 32, 96
 _SHARES = (0.7, 0.3)
+_STRONGEST_AXIS = 0.5
+"""Its variance is at most this much of that of all the others."""
 _SHARPNESS = 2.0
 """Likeness is exp(-this × distance²), where two cells' looks are √2 apart on average."""
 
@@ -52,6 +54,8 @@ def fit_looks(seen: Floats, settings: EncoderSettings) -> Looks:
     noise += (noise.diagonal().mean() or 1) * np.eye(len(noise))  # No axis is free of it.
     ratios, axes = (found[..., -_AXES:] for found in eigh(total, noise))
     gains = np.ones_like(ratios) if settings.is_transformer else ratios.clip(0)
+    # Among air spaces, glass against tissue would drown all that tells tissues apart.
+    gains[-1] = min(gains[-1], _STRONGEST_AXIS * gains[:-1] @ ratios[:-1] / (ratios[-1] + 1e-12))
     axes *= np.sqrt(gains / (gains @ ratios + 1e-12))  # The looks have a mean square of 1.
     projection = (basis @ axes / spread[:, None]).astype(np.float32)
     return Looks(projection, np.array(_SHARES, np.float32), -mean @ projection)
