@@ -51,7 +51,6 @@ def test_a_slide_that_is_gone_shows_nothing_of_the_last_one(window, unlike):
     app = window(*unlike)
     app.send(editing.paint, app.review, samples.rectangle(10, 10, 60, 60))
     app.settle()
-    app.send(lambda app: app.reviews.open.pop(app.case.keys[1]))
     unlike[1].unlink()
     app.key("PgDown")
     app.wait(lambda: app.errors)

@@ -34,7 +34,7 @@ def test_moving_over_a_case(app, heart, tmp_path):
     assert centre(app) == pytest.approx((x + app.canvas.width() / 4, y - app.canvas.height() / 4))
 
     def seen_at(point):
-        x, y = (int(um / app.state.overview.mpp) for um in point)
+        x, y = (int(um / app.review.slide.extent.right * overview.picture.width()) for um in point)
         return overview.picture.toImage().pixelColor(x, y).value() < 145
 
     app.wait(lambda: seen_at(centre(app)))

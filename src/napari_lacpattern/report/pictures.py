@@ -34,9 +34,10 @@ class Spot(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Overview:
+    """It still holds when the slide's pixel size is corrected."""
+
     picture: Image.Image
     """Of the whole slide."""
-    mpp: float
     thumbnail: Image.Image | None
     """Of its tissue."""
 
@@ -70,11 +71,11 @@ def overview_of(review: Review) -> Overview:
     try:
         picture = Image.fromarray(slide.read(box, mpp))
     except UnreadError:  # The map, over blank glass, still shows the way.
-        return Overview(Image.new("RGB", box.shape[::-1], "white"), mpp, None)
+        return Overview(Image.new("RGB", box.shape[::-1], "white"), None)
     tissue = _around_tissue(review).rect(review.grid.cell_um).cells(mpp).clipped(box)
     thumbnail = picture.crop((tissue.left, tissue.top, tissue.right, tissue.bottom))
     thumbnail.thumbnail((_THUMBNAIL_PX,) * 2)
-    return Overview(picture, mpp, thumbnail)
+    return Overview(picture, thumbnail)
 
 
 def deepest_spot(review: Review, label: Label) -> Spot:

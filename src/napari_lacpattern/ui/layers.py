@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -105,6 +104,7 @@ class Layers:
         if self.overlay and self.overlay.review is not state.review:
             self._spare, gone = self.overlay.retire()
             self.overlay = None
+            QTimer.singleShot(0, release_freed_memory)
         opened = [layer for layer in self._opened if layer in layers]
         # With no pixel size, a picture's units would be at odds with those of the map.
         if state.member is None or (slide and not slide.mpp):
@@ -129,7 +129,6 @@ class Layers:
             self.viewer.canvas.overlays.scale_bar.update({"visible": True, "box": True})
             self.overlay_made.emit(self.overlay)
             self._look()
-            threading.Thread(target=release_freed_memory, daemon=True).start()
 
     def _show_picture(self, state: State) -> None:
         layers, self._slide = self.viewer.layers, state.slide

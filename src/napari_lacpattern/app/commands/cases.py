@@ -117,10 +117,10 @@ def show(app: App, member: Member, then: Callable[[], Any] = lambda: None) -> No
     app.require_saved()
     close_slide(app)
     app.set(member=member)
-    start, kept = partial(app.jobs.start, scope=Scope.SLIDE), app.reviews.open.get(member.key)
+    start = partial(app.jobs.start, scope=Scope.SLIDE)
 
     def read(progress: Progress) -> tuple[Slide, Standpoint | None]:
-        slide = kept.slide if kept else member.open_slide(app.workspace)
+        slide = member.open_slide(app.workspace)
         with contextlib.suppress(PixelSizeError):  # It is asked for once the picture shows.
             return slide, Seen(app.workspace, slide).standpoint
         return slide, None

@@ -38,7 +38,7 @@ class OverviewPanel(Panel):
         self.setToolTip(
             f"Click to go there. You have seen the dark parts at {LEAST_POWER}× or more."
         )
-        fields = "overview", "summaries", "shows_map"
+        fields = "overview", "review", "summaries", "shows_map"
         self.watch(self._fit, "overview", "shows_overview", "asking")
         self.watch(self._draw, *fields, when_visible=True)
         bench.layers.moved.connect(self._show_view)
@@ -48,14 +48,14 @@ class OverviewPanel(Panel):
             self._bare = pixmap(overview.picture)
             width, height = overview.picture.size
             scale = _SIDE_PX / max(height, width)
-            self._um_per_px = overview.mpp / scale
             self.setFixedSize(max(1, round(width * scale)), max(1, round(height * scale)))
         self.setVisible(bool(overview and state.shows_overview and not state.asking))
 
     def _draw(self, state: State) -> None:
         """It follows every change to the map, so the colours are left to a table."""
         if (overview := state.overview) and (review := state.review):
-            mpp, box = overview.mpp, Box.of(overview.picture.size[::-1])
+            side_um, box = max(review.slide.extent), Box.of(overview.picture.size[::-1])
+            mpp, self._um_per_px = side_um / max(box.shape), side_um / _SIDE_PX
             cells = review.grid.resample(review.cells, box, mpp)
             seen = review.seen.grid.resample(review.seen.mask.view(np.uint8), box, mpp)
             self.picture = self._bare.copy()
