@@ -105,16 +105,14 @@ class Layers:
             self._spare, gone = self.overlay.retire()
             self.overlay = None
             QTimer.singleShot(0, release_freed_memory)
-        opened = [layer for layer in self._opened if layer in layers]
         # With no pixel size, a picture's units would be at odds with those of the map.
         if state.member is None or (slide and not slide.mpp):
             gone, self._spare = [*gone, *self._spare], []
-        if state.member is None or (slide and slide is not self._slide and opened):
+        if state.member is None:
             gone.append(self._image)
-            same = (x for x in opened if slide and x.metadata[SLIDE_PATH] == str(slide.path))
-            self._image = next(same, None)
-            if slide:
-                gone, self._opened = gone + [x for x in opened if x is not self._image], []
+            self._image = None
+        elif slide and slide is not self._slide:
+            gone += self._take_over_opened(slide)
         # napari collects garbage after each layer that goes, or once for a batch, even of none.
         if present := [layer for layer in gone if layer in layers]:
             with layers.batched_update():
@@ -129,6 +127,15 @@ class Layers:
             self.viewer.canvas.overlays.scale_bar.update({"visible": True, "box": True})
             self.overlay_made.emit(self.overlay)
             self._look()
+
+    def _take_over_opened(self, slide: Slide) -> list[Layer | None]:
+        """Use the layer that napari's own Open made for it. Returns those that are left over."""
+        opened = [layer for layer in self._opened if layer in self.viewer.layers]
+        if not opened:
+            return []
+        before, self._opened = self._image, []
+        self._image = next((x for x in opened if x.metadata[SLIDE_PATH] == str(slide.path)), None)
+        return [layer for layer in (before, *opened) if layer is not self._image]
 
     def _show_picture(self, state: State) -> None:
         layers, self._slide = self.viewer.layers, state.slide

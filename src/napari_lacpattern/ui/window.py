@@ -38,16 +38,11 @@ def favour_the_window() -> None:
     # Or the first slide would wait for these, and mostly on the UI thread.
     for module in ("pandas", "scipy.linalg", "zarr"):
         import_module(module)
-    _read_units()
+    import_module("pint").get_application_registry().parse_expression("um")  # Reads all units.
     gc.freeze()  # Each full collection would walk all of napari.
     young, middle, old = gc.get_threshold()
     gc.set_threshold(young, middle, 100 * old)  # Each change of slide makes one anyway.
     gc.enable()
-
-
-def _read_units() -> None:
-    """napari has pint parse their definitions when it first needs one."""
-    import_module("pint").get_application_registry().parse_expression("um")
 
 
 def run(slides: Sequence[Path], workspace: Workspace, model: str | None, device: str) -> None:
