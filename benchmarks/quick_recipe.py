@@ -45,7 +45,7 @@ def main() -> None:
     fields = [field for folder in datasets for field in dataset_fields(folder)]
     encoder = quick.encoder_for(classes_of(survey(fields, silent)), Options())
     varied = quick.gather(fields, encoder, silent)
-    plain = [part._replace(to_fit=part.to_score) for part in varied]
+    plain = [part._replace(varied=[]) for part in varied]
     versions = {"as scanned": plain}
     for name, colours in COLOURS.items():
         with tempfile.TemporaryDirectory() as scratch:

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_lacpattern.geometry import Bytes, Floats, Grid
+from napari_lacpattern.geometry import Bytes, Floats, Grid, Mask
 from napari_lacpattern.inference.analysis import FeatureSource, in_parallel
 from napari_lacpattern.inference.cache import Block
 from napari_lacpattern.models.kinds.encoder import EncoderSettings, describe
@@ -50,10 +50,12 @@ def sample(
     blocks_a_class: int,
     progress: Progress,
     seed: int = 0,
+    among: Mask | bool = True,
 ) -> Examples | None:
     """Some cells of each class in `labels`; None if there are none.
 
     They are spread evenly over blocks, so that a short stroke is not drowned by a large region.
+    `among` marks the cells of a block that may be taken.
     """
     settings = source.encoder.settings
     side, step = settings.block_cells, settings.cell_px * settings.mpp / grid.cell_um
@@ -61,6 +63,7 @@ def sample(
     coarse = labels.take(centres[0], axis=0).take(centres[1], axis=1)
     coarse[centres[0] < 0] = coarse[:, centres[1] < 0] = 0
     by_block = coarse.reshape(len(coarse) // side, side, -1, side).swapaxes(1, 2).copy()
+    by_block *= among
 
     random = np.random.default_rng(seed)
     chosen: dict[Block, list[int]] = defaultdict(list)

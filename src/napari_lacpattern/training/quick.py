@@ -7,20 +7,22 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_lacpattern.classes import Label, has_patterns
+from napari_lacpattern.geometry import Bytes
 from napari_lacpattern.inference.analysis import FeatureSource, in_parallel
 from napari_lacpattern.models.kinds.dense import CLOSE_UP, DenseNetwork
 from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER, Encoder
 from napari_lacpattern.models.kinds.head import Head, fit_head
 from napari_lacpattern.progress import Progress, silent, tracked
 from napari_lacpattern.review.examples import Examples, sample
-from napari_lacpattern.review.totals import classes_in
+from napari_lacpattern.review.totals import classes_in, count
 from napari_lacpattern.training.fields import Field, Labelled
 from napari_lacpattern.training.metrics import Confusion
 from napari_lacpattern.training.options import Options
 from napari_lacpattern.training.split import VALIDATION_SHARE, hold_out, trainable
-from napari_lacpattern.training.staining import Restained
+from napari_lacpattern.training.variants import Variant
 
 PENALTY = 0.01  # Chosen by benchmarks/quick_recipe.py, which cross-validates.
 _CELLS_A_CLASS = 12_000
@@ -29,17 +31,17 @@ _VARIED_CELLS, _VARIED_BLOCKS = 12_000, 24  # For each turn, over all the fields
 _VARIED_FIELDS = 200  # So many are given one turn each, and under half as many all three.
 
 
-class Weighed(NamedTuple):
-    examples: Examples
-    areas: np.ndarray
-    """The labelled mm² that each example stands for."""
-
-
 class Gathered(NamedTuple):
     field: Field
-    to_score: Weighed
-    to_fit: Weighed
-    """Those, and others that are turned and restained."""
+    plain: Examples
+    varied: list[Examples]
+    """Turned, cut and restained. They are fitted to, but never scored."""
+    class_mm2: NDArray[np.float64]
+    """The labelled area, by class id."""
+
+    def areas(self, labels: Bytes) -> NDArray[np.float64]:
+        """The mm² that each stands for, if examples with these labels are to stand for all."""
+        return np.asarray(self.class_mm2[labels] / np.bincount(labels)[labels])
 
 
 def view_for(
@@ -72,29 +74,27 @@ def gather(
             )
             if examples:
                 varied = _varied(labelled, encoder, number, len(fields), within) if vary else []
-                parts = examples, Examples.joined([examples, *varied])
-                gathered.append(
-                    Gathered(field, *(Weighed(x, x.areas(labels, grid)) for x in parts))
-                )
+                gathered.append(Gathered(field, examples, varied, count(labels) * grid.cell_mm2))
     return gathered
 
 
 def _varied(
     labelled: Labelled, encoder: Encoder, number: int, fields: int, progress: Progress
 ) -> list[Examples]:
-    """Examples of one of so many fields, turned and restained. No cache holds their features."""
+    """Examples of one of so many fields, in its variants. No cache holds their features."""
     slide, grid, labels, *_ = labelled
     shares = fields * max(2, len(classes_in(labels)))
 
     def turned(quarters: int) -> Examples | None:
         return sample(
-            Restained(slide, encoder, quarters, number),
+            variant := Variant(slide, encoder, quarters, number),
             grid,
             labels,
             cells_a_class=max(8, _VARIED_CELLS // shares),
             blocks_a_class=max(1, _VARIED_BLOCKS // shares),
             progress=silent,
             seed=quarters,
+            among=variant.whole,
         )
 
     turns = np.roll([1, 2, 3], number)[: math.ceil(_VARIED_FIELDS / fields)].tolist()
@@ -102,9 +102,12 @@ def _varied(
 
 
 def fit(gathered: Sequence[Gathered], encoder: Encoder, penalty: float = PENALTY) -> DenseNetwork:
-    examples = Examples.joined(part.to_fit.examples for part in gathered)
+    by_field = [Examples.joined([part.plain, *part.varied]) for part in gathered]
+    examples = Examples.joined(by_field)
     classes = trainable(set(examples.labels))
-    areas = np.concatenate([part.to_fit.areas for part in gathered])
+    areas = np.concatenate(
+        [part.areas(x.labels) for part, x in zip(gathered, by_field, strict=True)]
+    )
     targets = (examples.labels[:, None] == classes) * areas[:, None]
     balanced = targets / np.maximum(targets.sum(axis=0), 1e-30)
     return DenseNetwork(encoder, fit_head(classes, examples.seen, balanced, penalty=penalty))
@@ -113,16 +116,16 @@ def fit(gathered: Sequence[Gathered], encoder: Encoder, penalty: float = PENALTY
 def confusion(head: Head, gathered: Sequence[Gathered]) -> Confusion:
     """An estimate from the sampled cells, which costs no second run of the encoder."""
     total = np.zeros((len(Label), len(Label)))
-    for _, (examples, areas), _ in gathered:
-        logits = head.logits_of(examples.seen)
-        np.add.at(total, (examples.labels, np.take(head.classes, logits.argmax(axis=1))), areas)
+    for part in gathered:
+        said = np.take(head.classes, head.logits_of(part.plain.seen).argmax(axis=1))
+        np.add.at(total, (part.plain.labels, said), part.areas(part.plain.labels))
     return Confusion(total)
 
 
 def estimate(gathered: Sequence[Gathered], network: DenseNetwork, seed: int) -> dict[str, Any]:
     """Scores for the card of a model that is fitted on everything: those of a trial head, on
     groups that it was not fitted on."""
-    classes = {part.field: classes_in(part.to_score.examples.labels[None]) for part in gathered}
+    classes = {part.field: classes_in(part.plain.labels[None]) for part in gathered}
     held_out = set(hold_out(classes, VALIDATION_SHARE, seed).held_out)
     if not held_out:
         of = "sampled cells of the training data, as no case or slide could be held out"

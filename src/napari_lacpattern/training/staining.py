@@ -6,10 +6,6 @@ import cv2
 import numpy as np
 
 from napari_lacpattern.geometry import Box, Bytes, Floats
-from napari_lacpattern.inference.analysis import FeatureSource
-from napari_lacpattern.inference.cache import Block, SlideCache
-from napari_lacpattern.models.kinds.encoder import Encoder, Features, unpack
-from napari_lacpattern.slide.slide import Slide
 
 _GAIN, _HUE, _TINT = 0.3, 0.08, 0.03
 _DENSITIES = -np.log(np.arange(1, 257, dtype=np.float32) / 256)
@@ -29,23 +25,8 @@ def random_stains(count: int, random: np.random.Generator) -> Floats:
     return np.concatenate([(hed_from_rgb @ dyes).mT, tints], axis=2, dtype=np.float32)
 
 
-class Restained(FeatureSource):
-    """The features that each block would have if it lay another way, and were stained otherwise."""
-
-    def __init__(self, slide: Slide, encoder: Encoder, quarter_turns: int, seed: int) -> None:
-        super().__init__(slide, encoder, SlideCache())
-        self._turns, self._seed = quarter_turns, seed
-
-    def __getitem__(self, block: Block) -> Features:
-        pixels = np.rot90(self.pixels(block), self._turns)
-        random = np.random.default_rng([self._seed, self._turns, *block])
-        features = self.encoder.encode(_in_patches(pixels, random))
-        cells = np.rot90(unpack(features)[0], -self._turns)
-        return np.vstack([features[:1], cells.reshape(-1, features.shape[1])])
-
-
-def _in_patches(pixels: Bytes, random: np.random.Generator) -> Bytes:
-    """One run of the encoder then shows it many stains."""
+def restained(pixels: Bytes, random: np.random.Generator) -> Bytes:
+    """Each patch in its own way, so that one run of an encoder shows it many stains."""
     densities = _DENSITIES[pixels]
     patches = list(Box.of(pixels.shape).tiles(_PATCH_PX))
     for patch, stain in zip(patches, random_stains(len(patches), random), strict=True):
