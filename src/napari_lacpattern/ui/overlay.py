@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import cv2
 import numpy as np
 from napari.layers import Image, Labels, Layer, Vectors
 from napari.utils import Colormap, DirectLabelColormap
@@ -18,13 +17,13 @@ from qtpy.QtCore import QTimer
 
 from napari_lacpattern.app.state import Selection, Similar
 from napari_lacpattern.classes import CLASSES, Label
-from napari_lacpattern.geometry import Box, Bytes, Mask, Patch, Point
-from napari_lacpattern.inference.cells import LABEL_BITS, STATE_BITS, State
+from napari_lacpattern.geometry import Box, Bytes, Point
 from napari_lacpattern.review import drawing
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.ui import view
-from napari_lacpattern.ui.lazy_levels import levels, sampled, sampled_patch
+from napari_lacpattern.ui.lazy_levels import levels, sampled
 from napari_lacpattern.ui.refilling import empty, nothing, refill
+from napari_lacpattern.ui.rendering import Rendering, class_colours, mark_colours
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -34,44 +33,19 @@ REVIEW = "lacpattern_review"
 # Pixels a cell, at the finest level. Fills are faint by the time that theirs would show as steps.
 _FILL_PX, _LINE_PX = 4, 64
 
-# Values of the marks layer. Below them lie the class ids, for a stroke that is being drawn.
-_WAITING, _UNREAD, _PROVISIONAL, _CORRECTED, _DARK, _LIGHT, _ERASING = range(16, 23)
-_OUTLINE = 32  # Plus the class.
-_MARK_COLOURS = {
-    _WAITING: (0.25, 0.25, 0.25, 0.4),
-    _UNREAD: (0, 0, 0, 0.7),
-    _PROVISIONAL: (1, 1, 1, 0.6),
-    _CORRECTED: (0, 0, 0, 0.6),
-    _DARK: (0, 0, 0, 0.9),
-    _LIGHT: (1, 1, 1, 0.9),
-    _ERASING: (1, 1, 1, 0.6),
-}
-_HATCHES = np.zeros(256, np.uint8)
-_HATCHES[[State.WAITING, State.UNREAD, State.PROVISIONAL]] = _WAITING, _UNREAD, _PROVISIONAL
-_TEACHING_HATCHES = _HATCHES * (_HATCHES == _UNREAD)
-_HATCH_PX, _CLOSE_HATCH_PX = 12, 48
-# A faint red on eosin looks like more eosin. So where fills are faint, dots tell the class.
-_DOTTED_FROM, _DOTS_PX, _DOT_PX = 1 / 8, 56, 3
-
 
 class Overlay:
     def __init__(self, viewer: Viewer, review: Review, spare: Sequence[Layer]) -> None:
         """`spare` holds the layers of an overlay that has retired, if there are any."""
         self.viewer, self.review = viewer, review
-        self._selection: Selection | None = None
-        self._similar: Similar | None = None
-        self._hatches = _HATCHES
-        self.stroke: tuple[Patch, Label | None] | None = None
-        """What the brush, or with no class the eraser, has covered so far."""
+        self.rendering = Rendering(review)
         self._closeness = np.zeros((1, 1), np.uint8)
-        self._opacity, self._only_outlines = 0.0, False
-        self._pins: Sequence[Sequence[Point]] = ()
-        self._shown: Sequence[Label] = ()
+        self._opacity = 0.0
         self._outdated: set[Layer] = set()
         self.classes, self.marks = spare or _new_layers()
         for layer, render, pixels_a_cell in (
-            (self.classes, self._render_classes, _FILL_PX),
-            (self.marks, self._render_marks, _LINE_PX),
+            (self.classes, self.rendering.classes, _FILL_PX),
+            (self.marks, self.rendering.marks, _LINE_PX),
         ):
             data = levels(review.grid.shape, render, pixels_a_cell)
             refill(layer, data, view.placement(review.grid.cell_um / pixels_a_cell))
@@ -123,49 +97,51 @@ class Overlay:
         self._outdate(self.marks)
 
     def end_stroke(self, stroke: object) -> None:
-        if self.stroke is stroke:
-            self.stroke = None
+        if self.rendering.stroke is stroke:
+            self.rendering.stroke = None
             self.refresh_marks()
 
     def select(self, selection: Selection | None) -> None:
-        before, self._selection = self._selection, selection
+        before, self.rendering.selection = self.rendering.selection, selection
         has_preview = any(each and each.proposal for each in (before, selection))
         if selection is not before:
             (self.refresh if has_preview else self.refresh_marks)()
 
     def suggest(self, similar: Similar | None, is_teaching: bool) -> None:
-        """Hatching would hide the very tissue that one is teaching on."""
-        hatches = _TEACHING_HATCHES if is_teaching else _HATCHES
-        if similar is not self._similar or hatches is not self._hatches:
-            self._similar, self._hatches = similar, hatches
+        if similar is not self.rendering.similar or is_teaching != self.rendering.is_teaching:
+            self.rendering.similar, self.rendering.is_teaching = similar, is_teaching
             self.refresh_marks()
 
     def set_style(self, opacity: float, only_outlines: bool) -> None:
         self._opacity = opacity
-        if only_outlines != self._only_outlines:
-            self._only_outlines = only_outlines
+        if only_outlines != self.rendering.only_outlines:
+            self.rendering.only_outlines = only_outlines
             self.refresh_marks()
         self.fade()
 
     def fade(self) -> None:
         """Follow the magnification."""
         power = drawing.magnification(view.um_per_screen_px(self.viewer))
-        opacity = 0 if self._only_outlines else round(drawing.fill_opacity(self._opacity, power), 2)
+        opacity = (
+            0
+            if self.rendering.only_outlines
+            else round(drawing.fill_opacity(self._opacity, power), 2)
+        )
         if opacity != self.classes.opacity:
             self.classes.opacity = opacity
 
     def isolate(self, only: Label | None) -> None:
         """Show one class alone, or all but non-tumour, where a veil would hide missed carcinoma."""
         shown = [only] if only else [label for label in CLASSES if label is not Label.NON_TUMOUR]
-        if shown != self._shown:
-            self._shown = shown
-            self.classes.colormap = _colormap({label.value: _rgba(label, 1) for label in shown})
+        if shown != self.rendering.shown:
+            self.rendering.shown = shown
+            self.classes.colormap = _colormap(class_colours(shown, 1))
             self.refresh_marks()
 
     def show_pins(self, pins: Sequence[Sequence[Point]]) -> None:
         """Each is one point, or the two ends of a ruler's line."""
-        if pins != self._pins and (pins or self._pins):
-            self._pins = pins
+        if pins != self.rendering.pins and (pins or self.rendering.pins):
+            self.rendering.pins = pins
             self.refresh_marks()
 
     def show_uncertainty(self, closeness: Bytes | None) -> None:
@@ -227,109 +203,11 @@ class Overlay:
     def _render_closeness(self, box: Box, step: float) -> Bytes:
         return sampled(self._closeness, Box.of(self._closeness.shape), box, step)
 
-    def _render_classes(self, box: Box, step: float) -> Bytes:
-        under = box.rect(step).cells(1).grown(drawing.REACH) if step < 1 else box
-        labels = sampled(self.review.cells, self.review.grid.box, under, max(step, 1)) & LABEL_BITS
-        if self._selection and (proposal := self._selection.proposal):
-            proposed = sampled(proposal.labels, proposal.patch.box, under, max(step, 1))
-            np.copyto(labels, proposed, where=proposed > 0)
-        return sampled(labels, under, box, step, smooth=True) if step < 1 else labels
-
-    def _render_marks(self, box: Box, step: float) -> Bytes:
-        """napari shows a pixel of this as half a pixel of the screen, or up to a whole one."""
-        wider = box.grown(2)  # So that the edge of the view is not taken for an outline.
-        marks, corrected = self._render_standing(wider, step)
-        if step < 1 or self._only_outlines:  # From afar, outlines would cover the small regions.
-            labels, values = self._render_classes(wider, step), np.zeros(256, np.uint8)
-            values[[*self._shown]] = np.add(self._shown, _OUTLINE)
-            colours = np.asarray(cv2.LUT(labels, values), np.uint8)
-            np.maximum(marks, colours * drawing.edges(labels), out=marks)
-            if step <= _DOTTED_FROM and not self._only_outlines:
-                for dots in _dots(wider):
-                    np.maximum(marks[dots], colours[dots], out=marks[dots])
-        if corrected is not None:
-            # Where it lies on the outline of a class, that shows between its dashes.
-            is_free = (marks < _OUTLINE) | (_stripes(wider, _HATCH_PX) < _HATCH_PX // 2)
-            np.copyto(marks, np.uint8(_CORRECTED), where=corrected & is_free)
-        if similar := self._similar:
-            _dash(*_under(similar.patch, marks, wider, step), _LIGHT, similar.label)
-        if stroke := self.stroke:
-            part, inside, _ = _under(stroke[0], marks, wider, step)
-            np.copyto(part, np.uint8(stroke[1] or _ERASING), where=inside.view(bool))
-        if selection := self._selection:
-            _dash(*_under(selection.patch, marks, wider, step), _DARK, _LIGHT)
-        um = step * self.review.grid.cell_um
-        for points in self._pins:
-            _draw_pin(marks, np.divide(points, um) - (wider.left, wider.top))
-        return marks[2:-2, 2:-2]
-
-    def _render_standing(self, box: Box, step: float) -> tuple[Bytes, Mask | None]:
-        """Hatching on what is unfinished, and the rim of what a person has corrected."""
-        under = box.rect(step).cells(1).grown(drawing.REACH) if step < 1 else box
-        states = sampled(self.review.cells, self.review.grid.box, under, max(step, 1)) & STATE_BITS
-
-        def fitted(values: Bytes, smooth: bool) -> Bytes:
-            return sampled(values, under, box, step, smooth=smooth) if step < 1 else values
-
-        marks = np.zeros(box.shape, np.uint8)
-        if (hatches := np.asarray(cv2.LUT(states, self._hatches), np.uint8)).any():
-            hatches = fitted(hatches, False)
-            stripes = _stripes(box, _HATCH_PX if step > 1 / 4 else _CLOSE_HATCH_PX)
-            marks = hatches * (stripes < 2 + 4 * (hatches == _UNREAD).view(np.uint8))
-        if (corrected := (states >= State.DRAWN).view(np.uint8)).any():
-            return marks, drawing.rim(fitted(corrected, True), 2 if step < 1 else 1)
-        return marks, None
-
 
 def _new_layers() -> list[Layer]:
-    colours = {label.value: _rgba(label, 0.5) for label in CLASSES} | _MARK_COLOURS
-    colours |= {_OUTLINE + label: _rgba(label, 0.85) for label in CLASSES}
     new = partial(Labels, nothing(), multiscale=True, visible=False)
-    marks = new(name="Outlines and hatching", colormap=_colormap(colours), opacity=1)
+    marks = new(name="Outlines and hatching", colormap=_colormap(mark_colours()), opacity=1)
     return [new(name="Growth patterns"), marks]
-
-
-def _dots(box: Box) -> list[tuple[slice, slice]]:
-    """Slices that together pick a grid of dots, which stay in their place as the view moves."""
-    return [
-        (
-            slice((row - box.top) % _DOTS_PX, None, _DOTS_PX),
-            slice((column - box.left) % _DOTS_PX, None, _DOTS_PX),
-        )
-        for row, column in np.ndindex(_DOT_PX, _DOT_PX)
-    ]
-
-
-def _stripes(box: Box, period: int) -> Bytes:
-    """Diagonal bands that count up to `period`. They keep their width on screen, nearly."""
-    ramp = (np.arange(sum(box.shape)) + box.top + box.left) % period
-    windows = np.lib.stride_tricks.sliding_window_view(ramp.astype(np.uint8), box.shape[1])
-    return windows[: box.shape[0]]
-
-
-def _under(patch: Patch, marks: Bytes, box: Box, step: float) -> tuple[Bytes, Bytes, Box]:
-    """The part of `marks` around a patch, which of its pixels the patch covers, and its box."""
-    near = patch.box.grown(1).rect(1).cells(step).grown(2).clipped(box)
-    near = Box.of((1, 1), box.top, box.left) if near.is_empty else near
-    return marks[near.within(box)], sampled_patch(patch, near, step), near
-
-
-def _dash(marks: Bytes, inside: Bytes, box: Box, one: int, other: int) -> None:
-    rim = drawing.rim(inside, 2)
-    marks[rim] = np.where(_stripes(box, _HATCH_PX)[rim] < _HATCH_PX // 2, one, other)
-
-
-def _draw_pin(marks: Bytes, points: np.ndarray) -> None:
-    ends = [(round(x), round(y)) for x, y in points.tolist()]
-    for value, width in ((_LIGHT, 4), (_DARK, 2)):
-        if len(ends) == 2:
-            cv2.line(marks, ends[0], ends[1], value, width)
-        for end in ends:
-            cv2.circle(marks, end, 10 // len(ends), value, width)
-
-
-def _rgba(label: Label, alpha: float) -> tuple[float, ...]:
-    return (*(channel / 255 for channel in label.rgb), alpha)
 
 
 def _colormap(colours: dict[int, Any]) -> DirectLabelColormap:

@@ -204,13 +204,16 @@ class Tools:
         stroke = overlay.review.grid.stroke
         try:
             for _ in self._path(event, points):
-                overlay.stroke = stroke(points, radius), None if erases else self._link.state.label
+                overlay.rendering.stroke = (
+                    stroke(points, radius),
+                    None if erases else self._link.state.label,
+                )
                 overlay.refresh_marks()
                 yield
             self._link.send(editing.paint, overlay.review, stroke(points, radius), erase=erases)
         finally:
             # It stays on show until it has been applied, which a slow disk can delay.
-            self._link.afterwards(partial(overlay.end_stroke, overlay.stroke))
+            self._link.afterwards(partial(overlay.end_stroke, overlay.rendering.stroke))
 
     def _trace(self, event: Any) -> Iterator[None]:
         """One drag is a whole outline. Clicks add corners, until the outline is closed."""
