@@ -12,6 +12,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QComboBox, QLabel, QLineEdit
 
 from napari_lacpattern.app.commands import cases
+from napari_lacpattern.app.state import Similar
 from napari_lacpattern.classes import Label
 from napari_lacpattern.review.review import Review
 from napari_lacpattern.ui import view
@@ -58,13 +59,16 @@ def test_moving_over_a_case(app, heart, tmp_path):
     assert bar.power.text() == "10×"
 
     assert not app.dock.correct.only.isVisible()
+    offer = Similar(app.review.grid.polygon([(0, 0), (99, 0), (0, 99)]), Label.SOLID, 1, 0.005)
+    app.send(lambda owner: owner.set(similar=offer))
+    app.wait(app.dock.correct.accept_similar.isVisible)
     app.click(centre(app))
     app.pause(0.05)
     page = app.dock.tabs.currentWidget()
     assert app.dock.correct.only.isVisible() and app.dock.main_window.width() <= 1366
     assert not page.horizontalScrollBar().isVisible()
     app.push("No name")
-    for tab in ("Gallery", "Case", "Findings", "Report", "Training"):
+    for tab in ("Gallery", "Case", "Findings", "Report", "Training", "Correct"):
         app.tab(tab)
         page = app.dock.tabs.currentWidget()
         assert not page.horizontalScrollBar().isVisible(), tab

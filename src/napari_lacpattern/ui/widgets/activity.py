@@ -92,7 +92,7 @@ class ActivityPanel(Panel):
         if state.review is None:
             return "" if state.member else "Open a slide, or drop one on the window."
         if state.selection:
-            return "Pick the selection's class in the list, or an action. Escape deselects."
+            return "Pick its class, or an action. Escape deselects."
         if state.model is None and state.reading.blindness != "model":
             return _TEACH * (not state.offers_models and self._shown_job() is None)
         return _HINTS[self.bench.tools.tool]

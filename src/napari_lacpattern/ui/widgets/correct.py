@@ -58,7 +58,7 @@ class CorrectPanel(Panel):
         )
         self.setLayout(layout := column(self.strip, self._on_slide))
         layout.addStretch()
-        self.watch(self._show_similar, "similar")
+        self.watch(self._show_similar, "similar", "selection")
         self.watch(self._show_selection, "selection")
         self.watch(self._show_history, "review", "can_undo", "can_redo")
         bench.tools.chosen.connect(self._show_tool)
@@ -72,8 +72,8 @@ class CorrectPanel(Panel):
         if found := state.similar:
             areas = f"{found.count} similar area{'s' * (found.count > 1)}"
             self.similar.setText(f"{areas}, {found.mm2:.2g} mm², may be {found.label.text}.")
-        for widget in (self.similar, self.accept_similar):
-            widget.setVisible(found is not None)
+        for widget in (self.similar, self.accept_similar):  # A laptop has no room for both.
+            widget.setVisible(found is not None and state.selection is None)
 
     def _show_history(self, state: State) -> None:
         self._on_slide.setEnabled(state.review is not None)
@@ -86,7 +86,7 @@ class CorrectPanel(Panel):
         classes = selection.classes if selection else ()
         self._scopes: list[tuple[Label, ...]] = [(), TUMOUR_CLASSES, *((c,) for c in classes)]
         self.only.clear()
-        self.only.addItems(["Relabel all of its tissue", "Relabel only the tumour in it"])
+        self.only.addItems(["Relabel all of it", "Relabel only the tumour in it"])
         for label in classes:
             self.only.addItem(swatch(label), f"Relabel only its {label.text}")
         self.only.setCurrentIndex(self._scopes.index(selection.only) if selection else 0)
