@@ -204,10 +204,8 @@ class Tools:
         stroke = overlay.review.grid.stroke
         try:
             for _ in self._path(event, points):
-                overlay.rendering.stroke = (
-                    stroke(points, radius),
-                    None if erases else self._link.state.label,
-                )
+                label = None if erases else self._link.state.label
+                overlay.rendering.stroke = stroke(points, radius), label
                 overlay.refresh_marks()
                 yield
             self._link.send(editing.paint, overlay.review, stroke(points, radius), erase=erases)
