@@ -1,8 +1,8 @@
 """Rewriting an ONNX network's 3 × 3 convolutions so that they take a quarter of the arithmetic.
 
 This is Winograd's method (Lavin and Gray, 2016), which ONNX Runtime lacks. A map is cut into
-squares, and squares and kernels are transformed so that one product over the channels gives a whole
-square of outputs. It is all in full precision: the answers change only by rounding.
+patches, and patches and kernels are transformed so that one product over the channels gives a whole
+patch of outputs. It is all in full precision: the answers change only by rounding.
 """
 
 from __future__ import annotations
@@ -16,10 +16,19 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-_POINTS = (0, 1, -1, 2, -0.5, 0.5, -2)
-_SPANS = (4, 5, 6)  # Outputs along the side of a square. Wider squares lose digits.
+Matrix = NDArray[np.floating]
+
+_POINTS = {
+    4: (0, 1, -1, 2, -0.5),
+    5: (0, 1, -1, 2, -0.5, 0.5),
+    6: (0, 1, -1, 2, -0.5, 0.5, -2),
+    7: (0.25, -0.25, 0.6875, -0.6875, 1.125, -1.125, 2, -2),
+}
+"""By the span, the outputs along a patch's side. They are chosen to lose few digits."""
+_SPANS = (4, 5, 6)
+_TALL = 7  # It divides the maps of a 224-pixel tile. Along both sides it would lose too much.
 _FEWEST_CHANNELS = 64  # With fewer, moving the data costs more than the arithmetic saved.
-_FEW_SQUARES = 2  # Along a side. With no more, laying the weights out costs a third of the time.
+_FEW_PATCHES = 4  # In a map. With no more, laying the weights out costs a third of the time.
 _PLAIN = {"group": 1, "strides": [1, 1], "dilations": [1, 1], "pads": [1, 1, 1, 1]}
 _CHANNELS_LAST = [2, 3, 0, 1]  # To (rows, columns, batch, channels), and back again.
 
@@ -97,29 +106,31 @@ def _as_products(
         nodes.append(helper.make_node(kind, names, [output], **attributes))
         return output
 
-    def transformed(matrix: NDArray[np.floating], squares: str) -> str:
-        rows = step("MatMul", matrix, step("Reshape", squares, [matrix.shape[1], -1]))
-        return step("MatMul", matrix, step("Reshape", rows, [*matrix.shape, -1]))
+    def transformed(down: Matrix, across: Matrix, patches: str) -> str:
+        rows = step("MatMul", down, step("Reshape", patches, [down.shape[1], -1]))
+        return step("MatMul", across, step("Reshape", rows, [len(down), across.shape[1], -1]))
 
-    span = min(_SPANS, key=lambda span: (span + 2) * math.ceil(side / span))
-    points, (outputs, inputs) = span + 2, kernels.shape[:2]
-    of_square, of_kernel, of_output = (_evaluation(points, terms) for terms in (points, 3, span))
-    weights = np.kron(of_kernel, of_kernel) @ kernels.transpose(2, 3, 1, 0).reshape(9, -1)
-    weights = weights.reshape(points**2, inputs, outputs)
-    into_squares, out_of_squares = _orders(side, span)
+    width = min(_SPANS, key=lambda span: (span + 2) * math.ceil(side / span))
+    spans = width if side % _TALL else _TALL, width
+    counts = [math.ceil(side / span) for span in spans]
+    of_patch, of_kernel, of_output = zip(*map(_transforms, spans), strict=True)
+    weights = np.kron(*of_kernel) @ kernels.transpose(2, 3, 1, 0).reshape(9, -1)
+    points, (outputs, inputs) = len(weights), kernels.shape[:2]
+    weights = weights.reshape(points, inputs, outputs)
+    into_patches, out_of_patches = _orders(side, spans, counts)
 
     pixels = step("Transpose", convolution.input[0], perm=_CHANNELS_LAST)
     pixels = step("Pad", step("Reshape", pixels, [side**2, -1]), [0, 0, 1, 0])
-    squares = transformed(np.linalg.inv(of_square).T, step("Gather", pixels, into_squares))
-    squares = step("Reshape", squares, [points**2, -1, inputs])
-    if math.ceil(side / span) > _FEW_SQUARES:
-        squares = step("MatMul", squares, weights)
+    patches = transformed(*of_patch, step("Gather", pixels, into_patches))
+    patches = step("Reshape", patches, [points, -1, inputs])
+    if math.prod(counts) > _FEW_PATCHES:
+        patches = step("MatMul", patches, weights)
     else:  # ONNX Runtime lays a lone matrix out once, but a stack of them at every run.
-        parts = [f"{squares}/{point}" for point in range(points**2)]
-        nodes.append(helper.make_node("Split", [squares, constant([1] * len(parts))], parts))
-        squares = step("Concat", *map(partial(step, "MatMul"), parts, weights), axis=0)
-    squares = step("Reshape", transformed(of_output.T, squares), [(side + -side % span) ** 2, -1])
-    pixels = step("Reshape", step("Gather", squares, out_of_squares), [side, side, -1, outputs])
+        parts = [f"{patches}/{point}" for point in range(points)]
+        nodes.append(helper.make_node("Split", [patches, constant([1] * points)], parts))
+        patches = step("Concat", *map(partial(step, "MatMul"), parts, weights), axis=0)
+    patches = step("Reshape", transformed(*of_output, patches), [math.prod([*spans, *counts]), -1])
+    pixels = step("Reshape", step("Gather", patches, out_of_patches), [side, side, -1, outputs])
     for bias in convolution.input[2:]:
         pixels = step("Add", pixels, bias)
     step("Transpose", pixels, perm=_CHANNELS_LAST)
@@ -127,20 +138,27 @@ def _as_products(
     return nodes
 
 
-def _evaluation(points: int, terms: int) -> NDArray[np.float64]:
-    """The matrix that evaluates a polynomial at each point. The last point is infinity."""
-    return np.vstack([np.vander(_POINTS[: points - 1], terms, increasing=True), np.eye(terms)[-1]])
+def _transforms(span: int) -> tuple[Matrix, Matrix, Matrix]:
+    """Of a patch, a kernel and the outputs, along one side."""
+    of_patch, of_kernel, of_output = (
+        # Each evaluates a polynomial of so many terms at the points, and last at infinity.
+        np.vstack([np.vander(_POINTS[span], terms, increasing=True), np.eye(terms)[-1]])
+        for terms in (span + 2, 3, span)
+    )
+    return np.linalg.inv(of_patch).T, of_kernel, of_output.T
 
 
-def _orders(side: int, span: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Indices from pixels in reading order to (row, column, square), and from there back.
+def _orders(
+    side: int, spans: tuple[int, int], counts: list[int]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Indices from pixels in reading order to (row, column, patch), and from there back.
 
-    On the way in, squares overlap by their margin, and the index after the last is the padding.
+    On the way in, patches overlap by their margin, and the index after the last is the padding.
     """
-    count = math.ceil(side / span)
+    (tall, wide), covered = spans, np.multiply(spans, counts)
     pixels = np.arange(side**2).reshape(side, side)
-    padded = np.pad(pixels, (1, count * span - side + 1), constant_values=side**2)
-    squares = np.lib.stride_tricks.sliding_window_view(padded, (span + 2,) * 2)[::span, ::span]
-    places = np.arange((span * count) ** 2).reshape(span, span, count, count)
-    back = places.transpose(2, 0, 3, 1).reshape(span * count, -1)[:side, :side]
-    return squares.transpose(2, 3, 0, 1).ravel(), back.ravel()
+    padded = np.pad(pixels, [(1, end - side + 1) for end in covered], constant_values=side**2)
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (tall + 2, wide + 2))[::tall, ::wide]
+    places = np.arange(covered.prod()).reshape(*spans, *counts)
+    back = places.transpose(2, 0, 3, 1).reshape(covered)[:side, :side]
+    return patches.transpose(2, 3, 0, 1).ravel(), back.ravel()
