@@ -36,7 +36,7 @@ class Gathered(NamedTuple):
     plain: Examples
     varied: list[Examples]
     """Turned, cut and restained. They are fitted to, but never scored."""
-    class_mm2: NDArray[np.float64]
+    class_mm2: NDArray[np.floating]
     """The labelled area, by class id."""
 
     def areas(self, labels: Bytes) -> NDArray[np.float64]:

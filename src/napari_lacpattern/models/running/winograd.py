@@ -8,6 +8,7 @@ patch of outputs. It is all in full precision: the answers change only by roundi
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -106,7 +107,8 @@ def _as_products(
         nodes.append(helper.make_node(kind, names, [output], **attributes))
         return output
 
-    def transformed(down: Matrix, across: Matrix, patches: str) -> str:
+    def transformed(matrices: Sequence[Matrix], patches: str) -> str:
+        down, across = matrices
         rows = step("MatMul", down, step("Reshape", patches, [down.shape[1], -1]))
         return step("MatMul", across, step("Reshape", rows, [len(down), across.shape[1], -1]))
 
@@ -121,7 +123,7 @@ def _as_products(
 
     pixels = step("Transpose", convolution.input[0], perm=_CHANNELS_LAST)
     pixels = step("Pad", step("Reshape", pixels, [side**2, -1]), [0, 0, 1, 0])
-    patches = transformed(*of_patch, step("Gather", pixels, into_patches))
+    patches = transformed(of_patch, step("Gather", pixels, into_patches))
     patches = step("Reshape", patches, [points, -1, inputs])
     if math.prod(counts) > _FEW_PATCHES:
         patches = step("MatMul", patches, weights)
@@ -129,7 +131,7 @@ def _as_products(
         parts = [f"{patches}/{point}" for point in range(points)]
         nodes.append(helper.make_node("Split", [patches, constant([1] * points)], parts))
         patches = step("Concat", *map(partial(step, "MatMul"), parts, weights), axis=0)
-    patches = step("Reshape", transformed(*of_output, patches), [math.prod([*spans, *counts]), -1])
+    patches = step("Reshape", transformed(of_output, patches), [math.prod([*spans, *counts]), -1])
     pixels = step("Reshape", step("Gather", patches, out_of_patches), [side, side, -1, outputs])
     for bias in convolution.input[2:]:
         pixels = step("Add", pixels, bias)
