@@ -18,16 +18,14 @@ from napari_lacpattern.files import replacing, scratch_folder
 from napari_lacpattern.models.running import winograd
 from napari_lacpattern.models.running.blueprint import Blueprint
 from napari_lacpattern.models.running.export import GRAPH, WEIGHTS
-from napari_lacpattern.models.running.session import OnnxSession
-
-_MOST_PX = 2**20  # Of the tiles that are timed.
+from napari_lacpattern.models.running.session import OnnxSession, batch_size
 
 
 @torch.no_grad()
 def convert(blueprint: Blueprint, folder: Path) -> None:
     """Whether Winograd's method pays depends on the processor, so both forms are timed."""
     module, side = blueprint.build(), blueprint.input_px
-    count = max(2, min(16, _MOST_PX // side**2)) if blueprint.takes_tiles else 1
+    count = 2 * batch_size(blueprint) if blueprint.takes_tiles else 1
     pixels = np.random.default_rng(0).integers(256, size=(count, side, side, 3), dtype=np.uint8)
     expected = module(torch.from_numpy(pixels)).numpy()
     model = _traced(module, torch.from_numpy(pixels[:1]))
@@ -39,15 +37,18 @@ def convert(blueprint: Blueprint, folder: Path) -> None:
             raise ValueError("ONNX Runtime and torch disagree")
         return lambda: session(pixels)
 
-    def seconds(form: Path) -> float:
-        return min(timeit.repeat(check(form), number=1, repeat=3))
-
-    with replacing(folder) as scratch:
-        check(best := _saved(model, scratch.with_name("plain")))
+    def fastest(plain: Path) -> Path:
+        runs = {plain: check(plain)}
         with contextlib.suppress(Exception):  # ONNX can infer a wrong shape, and disks fill up.
             if winograd.rewrite(model):
-                best = min(best, _saved(model, scratch.with_name("winograd")), key=seconds)
-        best.rename(scratch)
+                form = _saved(model, plain.with_name("winograd"))
+                runs[form] = check(form)
+                # In turns, as other programs come and go.
+                return min((timeit.timeit(runs[each], number=1), each) for each in [*runs] * 2)[1]
+        return plain
+
+    with replacing(folder) as scratch:
+        fastest(_saved(model, scratch.with_name("plain"))).rename(scratch)
 
 
 def _traced(module: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:

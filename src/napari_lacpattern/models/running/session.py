@@ -16,11 +16,14 @@ from napari_lacpattern.models.running.devices import cpu_count
 from napari_lacpattern.models.running.export import GRAPH
 
 _BATCH = 8  # With fewer, reading the weights is the limit; more leave the CPU's cache.
-_ALONE_FROM_PX = (
-    384  # Its last digits then do not depend on its batch, which a fine map would show.
-)
+_ALONE_FROM_PX = 384
 _MOST_AT_ONCE = 8  # Each batch needs memory of its own.
 _ON_THE_CPU = ["CPUExecutionProvider"]
+
+
+def batch_size(blueprint: Blueprint) -> int:
+    """The last digits depend on a tile's batch, which the fine map of a large tile would show."""
+    return _BATCH if blueprint.input_px < _ALONE_FROM_PX else 1
 
 
 class OnnxSession:
@@ -31,7 +34,7 @@ class OnnxSession:
         import onnxruntime
 
         self._at_once = min(cpu_count(), _MOST_AT_ONCE) if blueprint.takes_tiles else 1
-        self._batch = _BATCH if blueprint.input_px < _ALONE_FROM_PX else 1
+        self._batch = batch_size(blueprint)
         onnxruntime.disable_telemetry_events()  # Windows tracing ignores ORT_DISABLE_TELEMETRY.
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = cpu_count() - self._at_once + 1  # Each caller counts too.
