@@ -20,7 +20,8 @@ def own_folders(tmp_path_factory):
     """No test touches the user's workspace. Set LACPATTERN_CACHE to keep ONNX exports."""
     folder = tmp_path_factory.mktemp("home")
     os.environ["LACPATTERN_WORKSPACE"] = str(folder / "workspace")
-    os.environ.setdefault("LACPATTERN_CACHE", str(folder / "cache"))
+    run = folder.parents["PYTEST_XDIST_WORKER" in os.environ]  # Workers share their exports.
+    os.environ.setdefault("LACPATTERN_CACHE", str(run / "cache"))
 
 
 @pytest.fixture(scope="session")
