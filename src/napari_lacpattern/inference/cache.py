@@ -42,6 +42,12 @@ class BlockStore:
     def keeps(self) -> bool:
         return self._path is not None
 
+    @property
+    def is_begun(self) -> bool:
+        with contextlib.suppress(OSError):
+            return self._path is not None and self._path.exists()
+        return False
+
     def get(self, block: Block = (0, 0)) -> NDArray[Any] | None:
         """The array is not to be written to."""
         if self._path is None:

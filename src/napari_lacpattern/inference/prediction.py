@@ -58,7 +58,7 @@ class Prediction:
                 tally.ran[:] = tally.wanted
             self._sift(grid.box)
             return
-        for tally in self.tallies:
+        for tally in (each for each in self.tallies if each.store.is_begun):
             for row, column in np.argwhere(tally.blocks_with(tally.wanted)).tolist():
                 tally.load((row, column))
         if all(tally.ran.any() for tally in self.tallies):
