@@ -35,7 +35,7 @@ def error_of(model, module, shape, batch):
 
 
 @pytest.mark.parametrize("side", [4, 5, 6, 7, 9, 13, 14, 25, 28])
-def test_a_convolution_keeps_its_answer_whether_or_not_the_squares_fit(side, tmp_path):
+def test_a_convolution_keeps_its_answer_whether_or_not_the_patches_fit(side, tmp_path):
     torch.manual_seed(side)
     module, shape = nn.Conv2d(64, 72, 3, padding=1, bias=side % 2 == 0), (64, side, side)
     assert winograd.rewrite(model := exported(module, shape, tmp_path))

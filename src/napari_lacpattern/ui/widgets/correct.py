@@ -86,7 +86,7 @@ class CorrectPanel(Panel):
         classes = selection.classes if selection else ()
         self._scopes: list[tuple[Label, ...]] = [(), TUMOUR_CLASSES, *((c,) for c in classes)]
         self.only.clear()
-        self.only.addItems(["Relabel all of it", "Relabel only the tumour in it"])
+        self.only.addItems(["Relabel all of it", "Relabel only its tumour"])
         for label in classes:
             self.only.addItem(swatch(label), f"Relabel only its {label.text}")
         self.only.setCurrentIndex(self._scopes.index(selection.only) if selection else 0)
