@@ -24,6 +24,7 @@ from napari_lacpattern.models.kinds.head import Head, fit_head
 from napari_lacpattern.models.network import softmax
 from napari_lacpattern.progress import Progress
 from napari_lacpattern.review.examples import Examples, sample
+from napari_lacpattern.review.totals import count
 
 PENALTY = 0.02
 _ANCHORS_A_CLASS = 250
@@ -103,7 +104,7 @@ def gather(
     corrected = np.arange(len(examples)) < len(taught or ())
     areas = np.zeros(len(examples))
     if anchors:
-        areas[~corrected] = anchors.areas(rest, prediction.grid)
+        areas[~corrected] = anchors.areas(count(rest) * prediction.grid.cell_mm2)
     positions = ((examples.cells + 0.5) * prediction.grid.cell_um).astype(np.float32)
     answers, prior = found[holding], found[under]
     return Samples(examples.labels, examples.seen, corrected, answers, prior, areas, positions)

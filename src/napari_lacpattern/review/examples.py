@@ -16,7 +16,7 @@ from napari_lacpattern.inference.analysis import FeatureSource, in_parallel
 from napari_lacpattern.inference.cache import Block
 from napari_lacpattern.models.kinds.encoder import EncoderSettings, describe
 from napari_lacpattern.progress import Progress
-from napari_lacpattern.review.totals import classes_in, count
+from napari_lacpattern.review.totals import classes_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +30,9 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def areas(self, labels: Bytes, grid: Grid) -> NDArray[np.float64]:
-        """The mm² that each stands for, of the `labels` that they were sampled from."""
-        taken = np.bincount(self.labels)[self.labels]
-        return np.asarray(count(labels)[self.labels] * grid.cell_mm2 / taken)
+    def areas(self, class_mm2: NDArray[np.floating]) -> NDArray[np.float64]:
+        """The mm² that each stands for, if they were sampled from these areas, by class id."""
+        return np.asarray(class_mm2[self.labels] / np.bincount(self.labels)[self.labels])
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:

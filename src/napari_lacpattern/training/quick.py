@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_lacpattern.classes import Label, has_patterns
-from napari_lacpattern.geometry import Bytes
 from napari_lacpattern.inference.analysis import FeatureSource, in_parallel
 from napari_lacpattern.models.kinds.dense import CLOSE_UP, DenseNetwork
 from napari_lacpattern.models.kinds.encoder import DEFAULT_ENCODER, Encoder
@@ -38,10 +37,6 @@ class Gathered(NamedTuple):
     """Turned, cut and restained. They are fitted to, but never scored."""
     class_mm2: NDArray[np.floating]
     """The labelled area, by class id."""
-
-    def areas(self, labels: Bytes) -> NDArray[np.float64]:
-        """The mm² that each stands for, if examples with these labels are to stand for all."""
-        return np.asarray(self.class_mm2[labels] / np.bincount(labels)[labels])
 
 
 def view_for(
@@ -106,7 +101,7 @@ def fit(gathered: Sequence[Gathered], encoder: Encoder, penalty: float = PENALTY
     examples = Examples.joined(by_field)
     classes = trainable(set(examples.labels))
     areas = np.concatenate(
-        [part.areas(x.labels) for part, x in zip(gathered, by_field, strict=True)]
+        [x.areas(part.class_mm2) for part, x in zip(gathered, by_field, strict=True)]
     )
     targets = (examples.labels[:, None] == classes) * areas[:, None]
     balanced = targets / np.maximum(targets.sum(axis=0), 1e-30)
@@ -118,7 +113,7 @@ def confusion(head: Head, gathered: Sequence[Gathered]) -> Confusion:
     total = np.zeros((len(Label), len(Label)))
     for part in gathered:
         said = np.take(head.classes, head.logits_of(part.plain.seen).argmax(axis=1))
-        np.add.at(total, (part.plain.labels, said), part.areas(part.plain.labels))
+        np.add.at(total, (part.plain.labels, said), part.plain.areas(part.class_mm2))
     return Confusion(total)
 
 

@@ -122,11 +122,8 @@ class Overlay:
     def fade(self) -> None:
         """Follow the magnification."""
         power = drawing.magnification(view.um_per_screen_px(self.viewer))
-        opacity = (
-            0
-            if self.rendering.only_outlines
-            else round(drawing.fill_opacity(self._opacity, power), 2)
-        )
+        wanted = round(drawing.fill_opacity(self._opacity, power), 2)
+        opacity = 0 if self.rendering.only_outlines else wanted
         if opacity != self.classes.opacity:
             self.classes.opacity = opacity
 
